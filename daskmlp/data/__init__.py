@@ -1,0 +1,1 @@
+"""Anything a user has, to partitions: files, statistics, encoding, split and shuffle."""
