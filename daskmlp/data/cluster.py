@@ -1,0 +1,211 @@
+"""A Dask cluster as a scheduler that outlasts its workers."""
+
+from __future__ import annotations
+
+import pkgutil
+import random
+import shutil
+import time
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from typing import Any
+
+import dask
+import distributed
+from dask.delayed import Delayed
+from dask.utils import parse_timedelta
+from distributed import Client, Future, KilledWorker
+
+from daskmlp.data.graphs import merged_graph
+from daskmlp.data.scheduler import Hints, Resources, Scheduler
+
+# Dask gives up on a task after a few workers died under it. On spot instances that is bad
+# luck, so we try again; a task that kills every worker it meets still fails in the end.
+RETRIES_AFTER_DEATHS = 4
+# Workers of a cluster that is starting arrive over a few seconds.
+SETTLE_SECONDS = 2.0
+UNLIMITED_MEMORY = 4_000_000_000
+
+
+class Cluster(Scheduler):
+    """Runs graphs through a ``distributed.Client``."""
+
+    def __init__(self, client: Client, announce: Callable[[str], None]) -> None:
+        self.client = client
+        self._announce = announce
+        self._kept: weakref.WeakValueDictionary[Any, Future] = weakref.WeakValueDictionary()
+        # Fits that share a cluster should not all favour its first workers.
+        self._first_slot = random.SystemRandom().randrange(1 << 16)
+        if not self._threads():
+            self._await_first_workers()
+        self._check_versions()
+        workers = list(self._workers().values())
+        count = max(len(workers), self._declared_workers())
+        self.resources = Resources(
+            workers=count,
+            threads=count * sum(worker["nthreads"] for worker in workers) // len(workers),
+            memory_limit=min(worker["memory_limit"] or UNLIMITED_MEMORY for worker in workers),
+            remote=True,
+        )
+
+    def stream(self, values: Sequence[Delayed], hints: Hints | None = None) -> Iterator[Any]:  # noqa: D102
+        futures = self._submit(values, hints)
+        try:
+            for future in futures:
+                yield self._result(future)
+                future.release()
+        finally:
+            for future in futures:
+                future.release()
+
+    def keep(  # noqa: D102
+        self, values: Sequence[Delayed], hints: Hints | None = None, *, hot: bool = False
+    ) -> list[Delayed]:
+        futures = self._submit(values, hints)
+        self._kept.update((future.key, future) for future in futures)
+        return [Delayed(future.key, {future.key: future}) for future in futures]
+
+    def wait(self, kept: Sequence[Delayed]) -> None:  # noqa: D102
+        for handle in kept:
+            self._finish(handle.dask[handle.key])
+
+    def free_scratch_bytes(self) -> int:  # noqa: D102
+        by_host = {worker["host"]: (a, worker) for a, worker in self._workers().items()}
+        free = 0
+        for address, worker in by_host.values():
+            usage = self.client.run(
+                shutil.disk_usage, worker["local_directory"], workers=[address], on_error="ignore"
+            )
+            free += sum(answer.free for answer in usage.values())
+        return free
+
+    def close(self) -> None:  # noqa: D102
+        for future in list(self._kept.values()):
+            future.release()
+
+    def _submit(self, values: Sequence[Delayed], hints: Hints | None) -> list[Future]:
+        preferred: dict[Any, list[str]] = defaultdict(list)
+        if hints and (threads := self._threads()):
+            slots = [
+                a for i in range(max(threads.values())) for a in sorted(threads) if threads[a] > i
+            ]
+            for key, replica in hints.items():
+                preferred[key] = [slots[(self._first_slot + replica) % len(slots)]]
+        # The state and in-memory data travel in the graph on purpose: unlike scattered data,
+        # they can be recomputed when a worker dies. Dask's advice to scatter does not apply.
+        quiet = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
+        with (
+            dask.config.set(quiet),
+            dask.annotate(workers=preferred.__getitem__, allow_other_workers=True),
+        ):
+            self._check_connection()
+            return self.client.get(merged_graph(values), [v.key for v in values], sync=False)
+
+    def _result(self, future: Future) -> Any:
+        while True:
+            self._finish(future)
+            with suppress(KilledWorker, CancelledError):  # Lost again; `_finish` will say how.
+                return future.result()
+
+    def _finish(self, future: Future) -> None:
+        """Wait until a future is in memory, through lost workers, or raise its error."""
+        for _ in range(RETRIES_AFTER_DEATHS):
+            self._await(future)
+            if future.status == "finished":
+                return
+            error = future.exception()
+            if not isinstance(error, KilledWorker):
+                future.result()
+            future.retry()
+        raise RuntimeError(
+            f"Workers keep dying under the task {future.key}. The usual cause is a lack of "
+            "memory: give them more, or fewer threads each."
+        ) from error
+
+    def _await(self, future: Future) -> None:
+        limit = parse_timedelta(dask.config.get("daskmlp.worker-timeout", None))
+        alone_since = None
+        while future.status not in ("finished", "error"):
+            try:
+                distributed.wait([future], timeout=1)
+            except CancelledError as error:
+                self._threads()
+                raise ConnectionError(f"The Dask scheduler dropped the work: {error}") from error
+            except TimeoutError:
+                if self._threads():
+                    alone_since = None
+                elif alone_since is None:
+                    alone_since = time.monotonic()
+                    self._announce("waiting for a worker")
+                elif limit is not None and time.monotonic() - alone_since > limit:
+                    raise TimeoutError(
+                        f"The cluster has had no worker for {limit:g} s. Start one, or raise "
+                        "the daskmlp.worker-timeout setting (--worker-timeout)."
+                    ) from None
+
+    def _await_first_workers(self) -> None:
+        # An adaptive cluster starts workers only once there is a task for them.
+        demand = self.client.submit(int, pure=False)
+        self._await(demand)
+        seen = 0
+        while not self._declared_workers() and (count := len(self._threads())) > seen:
+            seen = count
+            time.sleep(SETTLE_SECONDS)
+
+    def _declared_workers(self) -> int:
+        """Return the size that the cluster is meant to reach, or 0 if nobody has said."""
+        cluster = self.client.cluster
+        most = getattr(getattr(cluster, "_adaptive", None), "maximum", None)
+        return int(
+            dask.config.get("daskmlp.expected-workers", None)
+            or (most if most != float("inf") else None)
+            or len(getattr(cluster, "worker_spec", ()))
+            or getattr(cluster, "n_workers", 0)
+        )
+
+    def _check_versions(self) -> None:
+        # Only the standard library is sent, since a worker may be unable to import us.
+        ours = pkgutil.resolve_name("daskmlp:__version__")
+        theirs = self.client.run(pkgutil.resolve_name, "daskmlp:__version__", on_error="return")
+        problems = [
+            f"{address} has {'no daskmlp' if isinstance(found, ImportError) else found}"
+            for address, found in theirs.items()
+            if isinstance(found, ImportError | str) and found != ours
+        ]
+        if problems:
+            raise ImportError(
+                f"Every worker needs daskmlp {ours}, but {'; '.join(problems)}. "
+                "Install the same version there."
+            )
+
+    def _workers(self) -> dict[str, dict[str, Any]]:
+        """Describe the workers, once there is at least one."""
+        while not (workers := self._ask("identity", n_workers=-1)["workers"]):
+            self._await_first_workers()
+        return workers
+
+    def _threads(self) -> dict[str, int]:
+        return self._ask("ncores")
+
+    def _ask(self, question: str, **arguments: Any) -> Any:
+        self._check_connection()
+        patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+        try:
+            call = getattr(self.client.scheduler, question)
+            return self.client.sync(call, callback_timeout=patience, **arguments)
+        except OSError as error:
+            raise _lost_scheduler() from error
+
+    def _check_connection(self) -> None:
+        if self.client.status != "running":
+            raise _lost_scheduler()
+
+
+def _lost_scheduler() -> ConnectionError:
+    return ConnectionError(
+        "The connection to the Dask scheduler was lost. Connect a new Client and run the fit "
+        "again; with a checkpoint it resumes where it was."
+    )
