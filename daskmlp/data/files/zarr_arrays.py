@@ -1,0 +1,132 @@
+"""A Zarr array as a Dask array that never takes absent data for zeros.
+
+Zarr reads a chunk that it cannot find as the fill value. That is right when the writer left out an
+all-zero chunk, and silently wrong when a file was lost or a worker cannot see the store at all.
+"""
+
+import itertools
+import math
+import socket
+import uuid
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import zarr
+from zarr.core.sync import sync
+from zarr.storage import LocalStore, StorePath
+
+from daskmlp.data.files import limits
+
+#: The attribute of arrays that we wrote with every chunk present. It identifies that writing.
+STAMP = "daskmlp_stamp"
+
+
+def open_zarr_array(array: zarr.Array, *, merge: bool = True) -> da.Array:
+    """Open a Zarr array lazily, in chunks of whole rows.
+
+    Parameters
+    ----------
+    array : zarr.Array of shape (n_rows, ...)
+        In format 2 or 3, sharded or not.
+    merge : bool, default True
+        Join stored chunks into chunks of about 32 MB. If False, keep the stored row chunks.
+
+    Returns
+    -------
+    dask.array.Array of shape (n_rows, ...)
+        Computing it raises `FileNotFoundError` on a worker that cannot see the store, and when
+        a chunk of a store that daskmlp wrote is gone.
+    """
+    guarded = GuardedArray(array)
+    return guarded.to_dask(merged_rows(array) if merge else array.chunks[0])
+
+
+def merged_rows(array: zarr.Array) -> int:
+    """Return the rows in a partition: whole shards if they fit, else whole chunks."""
+    row_bytes = max(1, math.prod(array.shape[1:]) * array.dtype.itemsize)
+    wanted = limits.PARTITION_BYTES // row_bytes
+    stored = array.shards[0] if array.shards and array.shards[0] <= wanted else array.chunks[0]
+    return max(1, wanted // stored) * stored
+
+
+class GuardedArray:
+    """A Zarr array that checks, with each read, that the data was really there."""
+
+    def __init__(self, array: zarr.Array) -> None:
+        if array.ndim == 0:
+            raise ValueError(f"{array.store_path} holds a single value, but rows are needed.")
+        if type(array.store) is LocalStore:
+            # Workers have working folders of their own.
+            store = LocalStore(array.store.root.absolute(), read_only=True)
+            array = _reopen(array, StorePath(store, array.path))
+        self.array = array
+        self.shape, self.dtype, self.ndim = array.shape, array.dtype, array.ndim
+
+    def to_dask(self, rows: int) -> da.Array:
+        """Return a lazy array in chunks of `rows` whole rows."""
+        return da.from_array(
+            self,
+            chunks=(max(1, rows), *self.shape[1:]),
+            # Not a hash: the values at a path can change between two calls.
+            name=f"from-zarr-{uuid.uuid4().hex}",
+            meta=np.empty((0,) * self.ndim, self.dtype),
+            fancy=False,
+        )
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        first = key[0] if isinstance(key, tuple) else key
+        rows = range(self.shape[0])[first if isinstance(first, slice) else slice(first, first + 1)]
+        self._check_visible()
+        try:
+            values = self.array[key]
+        except (RuntimeError, ValueError, EOFError) as error:
+            raise ValueError(
+                f"{self.array.store_path} is damaged between rows {rows.start:,} and "
+                f"{rows.stop:,} ({error}). Copy or write the store again."
+            ) from error
+        if rows and STAMP in self.array.attrs:
+            self._check_chunks(*sorted((rows[0], rows[-1])))
+        return np.asarray(values)
+
+    def _check_visible(self) -> None:
+        place = self.array.store_path
+        try:
+            found = _reopen(self.array, place)
+        except FileNotFoundError as error:
+            raise unseen(str(place)) from error
+        if (found.shape, found.attrs.get(STAMP)) != (self.shape, self.array.attrs.get(STAMP)):
+            raise changed(str(place))
+
+    def _check_chunks(self, first_row: int, last_row: int) -> None:
+        height, *widths = self.array.shards or self.array.chunks
+        across = [range(math.ceil(n / w)) for n, w in zip(self.shape[1:], widths, strict=True)]
+        down = range(first_row // height, last_row // height + 1)
+        for index in itertools.product(down, *across):
+            chunk = self.array.store_path / self.array.metadata.encode_chunk_key(index)
+            if not sync(chunk.exists()):
+                raise FileNotFoundError(
+                    f"The chunk {chunk} is missing, so the store is damaged or only partly "
+                    "copied. Copy or write it again."
+                )
+
+
+def unseen(path: str) -> FileNotFoundError:
+    """Return the error of a worker that does not find what the driver found."""
+    return FileNotFoundError(
+        f"The worker on {socket.gethostname()} cannot see {path}. Unless it was deleted, put the "
+        "data where every worker can read it: a folder mounted at the same path, or a URL such "
+        "as s3://bucket/data."
+    )
+
+
+def changed(path: str) -> ValueError:
+    """Return the error of a worker that finds other data than the driver found."""
+    return ValueError(
+        f"{path} has changed since it was opened, or the worker on {socket.gethostname()} sees "
+        "other data at that path. Run again once every worker sees the same, finished data."
+    )
+
+
+def _reopen(array: zarr.Array, place: StorePath) -> zarr.Array:
+    return zarr.open_array(store=place, zarr_format=array.metadata.zarr_format)
