@@ -51,7 +51,7 @@ class Cluster(Scheduler):
             remote=True,
         )
 
-    def stream(self, values: Sequence[Delayed], hints: Hints | None = None) -> Iterator[Any]:  # noqa: D102
+    def stream(self, values: Sequence[Delayed], hints: Hints | None = None) -> Iterator[Any]:
         futures = self._submit(values, hints)
         try:
             for future in futures:
@@ -61,18 +61,21 @@ class Cluster(Scheduler):
             for future in futures:
                 future.release()
 
-    def keep(  # noqa: D102
+    def keep(
         self, values: Sequence[Delayed], hints: Hints | None = None, *, hot: bool = False
     ) -> list[Delayed]:
         futures = self._submit(values, hints)
         self._kept.update((future.key, future) for future in futures)
         return [Delayed(future.key, {future.key: future}) for future in futures]
 
-    def wait(self, kept: Sequence[Delayed]) -> None:  # noqa: D102
+    def wait(self, kept: Sequence[Delayed]) -> None:
         for handle in kept:
             self._finish(handle.dask[handle.key])
 
-    def free_scratch_bytes(self) -> int:  # noqa: D102
+    def on_every_worker(self, function: Callable[[], Any]) -> dict[str, Any]:
+        return self.client.run(function, on_error="ignore")
+
+    def free_scratch_bytes(self) -> int:
         by_host = {worker["host"]: (a, worker) for a, worker in self._workers().items()}
         free = 0
         for address, worker in by_host.values():
@@ -82,7 +85,7 @@ class Cluster(Scheduler):
             free += sum(answer.free for answer in usage.values())
         return free
 
-    def close(self) -> None:  # noqa: D102
+    def close(self) -> None:
         for future in list(self._kept.values()):
             future.release()
 

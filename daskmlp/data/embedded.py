@@ -6,7 +6,7 @@ import pickle
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -45,11 +45,11 @@ class Embedded(Scheduler):
         # One graph at a time, in order, so none waits for a value that is queued behind it.
         self._background = ThreadPoolExecutor(1, "daskmlp-keep")
 
-    def stream(self, values: Sequence[Delayed], hints: Hints | None = None) -> Iterator[Any]:  # noqa: D102
+    def stream(self, values: Sequence[Delayed], hints: Hints | None = None) -> Iterator[Any]:
         keys = [value.key for value in values]
         yield from dask.threaded.get(merged_graph(values), keys, pool=self._foreground)
 
-    def keep(  # noqa: D102
+    def keep(
         self, values: Sequence[Delayed], hints: Hints | None = None, *, hot: bool = False
     ) -> list[Delayed]:
         promises: list[Future] = [Future() for _ in values]
@@ -63,14 +63,17 @@ class Embedded(Scheduler):
         self._promises.update(zip((handle.key for handle in handles), promises, strict=True))
         return handles
 
-    def wait(self, kept: Sequence[Delayed]) -> None:  # noqa: D102
+    def wait(self, kept: Sequence[Delayed]) -> None:
         for handle in kept:
             self._promises[handle.key].result()
 
-    def free_scratch_bytes(self) -> int:  # noqa: D102
+    def on_every_worker(self, function: Callable[[], Any]) -> dict[str, Any]:
+        return {"this process": function()}
+
+    def free_scratch_bytes(self) -> int:
         return shutil.disk_usage(self._scratch.name).free
 
-    def close(self) -> None:  # noqa: D102
+    def close(self) -> None:
         for pool in (self._loaders, self._background, self._foreground):
             pool.shutdown(cancel_futures=True)
         self._scratch.cleanup()

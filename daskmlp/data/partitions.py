@@ -26,6 +26,10 @@ MAX_COLUMNS = 200_000
 COPIES_IN_FLIGHT = 3
 
 
+class NoRowsError(ValueError):
+    """The data is empty."""
+
+
 @dataclass(frozen=True)
 class Origin:
     """Where a partition's rows stand in the user's data, for error messages."""
@@ -54,12 +58,15 @@ class Partitions:
         About how much memory a dense row takes.
     origins : list of Origin
         Where each block came from; empty once rows have been moved.
+    weights : list of Delayed
+        The sample weights as they were given, to be read without the features.
     """
 
     blocks: list[Delayed]
     rows: list[int]
     row_bytes: int
     origins: Sequence[Origin] = ()
+    weights: Sequence[Delayed] = ()
 
     def __len__(self) -> int:
         return len(self.blocks)
@@ -141,7 +148,8 @@ def partition(
     aligned = _staged(scheduler, aligned)
     columns = zip(*(chunks.values for chunks in aligned.values()), strict=True)
     blocks = [task("partition", _assemble, *parts, names=tuple(aligned)) for parts in columns]
-    return Partitions(blocks, rows, row_bytes, _origins(rows, chunk_rows))
+    weights = aligned["sample_weight"].values if "sample_weight" in aligned else []
+    return Partitions(blocks, rows, row_bytes, _origins(rows, chunk_rows), weights)
 
 
 def partition_rows(row_bytes: int) -> int:
@@ -149,7 +157,9 @@ def partition_rows(row_bytes: int) -> int:
     return max(1, min(PARTITION_ROWS, PARTITION_BYTES // row_bytes))
 
 
-def check_memory(scheduler: Scheduler, size: int, what: str) -> None:
+def check_memory(
+    scheduler: Scheduler, size: int, what: str, fix: str = "store the data in smaller chunks"
+) -> None:
     """Refuse work whose tasks each handle `size` bytes, if no worker could run them."""
     resources = scheduler.resources
     needed = BASELINE_BYTES + size * COPIES_IN_FLIGHT
@@ -157,7 +167,7 @@ def check_memory(scheduler: Scheduler, size: int, what: str) -> None:
         raise PlanTooLargeError(
             f"{what} takes {format_bytes(size)}, so a worker needs {format_bytes(needed)}, but "
             f"the memory limit is {format_bytes(resources.memory_limit)}. Raise the limit, or "
-            "store the data in smaller chunks."
+            f"{fix}."
         )
 
 
@@ -196,7 +206,7 @@ def _count_rows(inputs: dict[str, Any], lazy: dict[str, Chunks]) -> int:
         found = ", ".join(f"{name} has {total:,}" for name, total in totals.items())
         raise ValueError(f"The inputs have different numbers of rows: {found}.")
     if totals.get("X") == 0:
-        raise ValueError("X has no rows; at least one is needed.")
+        raise NoRowsError("X has no rows; at least one is needed.")
     return totals.get("X", 0)
 
 

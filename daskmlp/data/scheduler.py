@@ -80,6 +80,10 @@ class Scheduler(ABC):
         """Block until values from `keep` are ready, and raise their errors."""
 
     @abstractmethod
+    def on_every_worker(self, function: Callable[[], Any]) -> dict[str, Any]:
+        """Call a function in each process that runs tasks; return the answers by address."""
+
+    @abstractmethod
     def free_scratch_bytes(self) -> int:
         """Return the free disk space where kept values spill."""
 

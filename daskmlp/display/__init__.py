@@ -1,0 +1,1 @@
+"""Progress, plots and notebook views of what the other packages produce."""

@@ -1,0 +1,1 @@
+def progress_view(verbose): return None

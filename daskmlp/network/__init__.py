@@ -1,0 +1,1 @@
+"""What a perceptron is: architecture, activations, losses, forward pass and model file."""

@@ -1,0 +1,1 @@
+"""Update strategies, local steps, reduction, the plan, the loop, checkpoints and callbacks."""

@@ -1,0 +1,144 @@
+"""Global iterations as ``dask.delayed`` graphs.
+
+::
+
+               ┌─ local steps, replica 0 ─┐
+    state ─────┼─ local steps, replica 1 ─┼─ combine ─┐
+               ├─ ...                     ┘           ├─ global update ── next state
+               └─ local steps, replica n ─── combine ─┘
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from contextlib import closing
+
+import numpy as np
+from dask.delayed import Delayed
+
+from daskmlp.data.graphs import branches, constant, task, tree
+from daskmlp.data.partitions import check_memory
+from daskmlp.data.scheduler import Scheduler
+from daskmlp.training import tasks
+from daskmlp.training.devices import Device
+from daskmlp.training.feed import Feed
+from daskmlp.training.job import Job
+from daskmlp.training.plan import Lane, Plan
+from daskmlp.training.updates import State, average, global_update
+
+# On a cluster, one graph holds several iterations, so workers do not wait for the driver.
+ITERATIONS_PER_GRAPH = 32
+TASKS_PER_GRAPH = 256
+PIECES_PER_TASK = 3
+
+
+class Iterations:
+    """Builds and runs the global iterations of a job."""
+
+    def __init__(self, job: Job, scheduler: Scheduler, device: Device) -> None:
+        self._job, self._scheduler = job, scheduler
+        self._hints: dict[Hashable, int] = {}
+        resources, replicas = scheduler.resources, len(job.plan.lanes)
+        # Adam's two moments travel with the weights, and two updates meet when they combine.
+        state_bytes = 3 * job.start.parameters.nbytes
+        check_memory(
+            scheduler, 2 * state_bytes, "The network's training state", "use a smaller network"
+        )
+        per_worker = min(resources.cache_bytes, (device.memory or np.inf) / 2)
+        budget = per_worker * min(replicas, resources.workers)
+        self._validation = None
+        if job.validation is not None:
+            plan = Plan.over(job.validation.rows, replicas, 1, 1, job.plan.seed)
+            self._validation = Feed(job.validation, plan, job.learner, scheduler, budget / 3)
+            if self._validation.fits:
+                self._validation.hold(self._validation.lane_of)
+                budget -= self._validation.nbytes
+        self._feed = Feed(job.data, job.plan, job.learner, scheduler, budget)
+        most = min(ITERATIONS_PER_GRAPH, TASKS_PER_GRAPH // replicas, per_worker // state_bytes)
+        self._per_graph = max(1, int(most)) if resources.remote else 1
+
+    def run(self, state: State, first: int, rate: float) -> Iterator[tuple[State, float | None]]:
+        """Yield the state, and the validation loss when it is due, after each iteration.
+
+        Each graph starts from a state that the driver holds. That cuts Dask's lineage, so the
+        scheduler's memory stays flat and a lost worker costs one graph at most.
+        """
+        while first < self._job.plan.iterations:
+            iterations = self._feed.advance(first, self._per_graph)
+            learner, lazy_state = self._begin_graph(state)
+            outputs = []
+            for iteration in iterations:
+                lazy_state = self._global_iteration(learner, lazy_state, iteration, rate)
+                outputs.append(lazy_state)
+                if self._job.validates_after(iteration):
+                    outputs.append(self._validation_totals(learner, lazy_state))
+            with closing(self._scheduler.stream(outputs, self._hints)) as results:
+                for iteration in iterations:
+                    state = next(results)
+                    totals = next(results) if self._job.validates_after(iteration) else None
+                    yield state, None if totals is None else float(totals[0] / (totals[1] or 1))
+            first = iterations.stop
+
+    def untrained_loss(self, iteration: int) -> float:
+        """Return the loss of the first weights on the batches of an iteration."""
+        graph = self._global_iteration(*self._begin_graph(self._job.start), iteration, rate=0)
+        return self._scheduler.compute(graph).loss
+
+    def _begin_graph(self, state: State) -> tuple[Delayed, Delayed]:
+        self._hints = {}
+        return constant("learner", self._job.learner), constant("state", state)
+
+    def _global_iteration(
+        self, learner: Delayed, state: Delayed, iteration: int, rate: float
+    ) -> Delayed:
+        plan, strategy = self._job.plan, self._job.strategy
+        steps = plan.steps_of(iteration)
+        rates = rate * self._job.schedule.factors(steps, plan.steps)
+        updates = [self._local_steps(learner, state, lane, steps, rates) for lane in plan.lanes]
+        return task(
+            "global-update",
+            global_update,
+            state,
+            *branches("combine", average, updates),
+            gain=float(strategy.gain(len(plan.lanes))),
+            momentum=float(strategy.outer_momentum),
+        )
+
+    def _local_steps(
+        self, learner: Delayed, state: Delayed, lane: Lane, steps: range, rates: np.ndarray
+    ) -> Delayed:
+        """Build one task, or a chain of them where one would need many pieces in memory."""
+        plan = self._job.plan
+        visits = list(lane.visits(steps.start, steps.stop))
+        for start in range(0, len(visits), PIECES_PER_TASK):
+            some = tuple(visits[start : start + PIECES_PER_TASK])
+            own_rates, rates = np.split(rates, [sum(visit.steps for visit in some)])
+            work = tasks.Assignment(
+                some,
+                own_rates,
+                plan.batch_size,
+                plan.local_steps,
+                plan.seed,
+                lane.mean_batch,
+                share=lane.rows,
+                continues=start > 0,
+            )
+            pieces = [self._feed[visit.piece] for visit in some]
+            state = task("local-steps", tasks.local_steps, learner, state, *pieces, work=work)
+            if len(plan.lanes) > 1 and self._feed.holds(some[0].piece):
+                self._hints[state.key] = lane.number
+        return state
+
+    def _validation_totals(self, learner: Delayed, state: Delayed) -> Delayed:
+        feed = self._validation
+        assert feed is not None
+        totals = []
+        for piece, lane in feed.lane_of.items():
+            totals.append(task("validate", tasks.loss_totals, learner, state, feed[piece]))
+            if len(self._job.plan.lanes) > 1 and feed.holds(piece):
+                self._hints[totals[-1].key] = lane
+        return tree("validate-sum", _total, totals)
+
+
+def _total(*totals: np.ndarray) -> np.ndarray:
+    return np.sum(totals, axis=0)

@@ -1,0 +1,82 @@
+"""What the local steps are compiled from."""
+
+from __future__ import annotations
+
+from dataclasses import astuple, dataclass, replace
+from typing import Any
+
+from daskmlp.data.graphs import task
+from daskmlp.data.scheduler import Scheduler
+from daskmlp.network.architecture import MLPArchitecture
+from daskmlp.network.losses import Loss, Quantile
+from daskmlp.training.optimizers import Optimizer
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A network, its loss and its optimizer.
+
+    Attributes
+    ----------
+    fingerprint : str
+        Equal for learners that compute the same thing; see `identified`.
+    """
+
+    architecture: MLPArchitecture
+    loss: Loss
+    optimizer: Any
+    dropout: float = 0.0
+    dtype: str = "float32"
+    device: str = "cpu"
+    fingerprint: str = ""
+
+    def __post_init__(self) -> None:
+        if any(layer.activation == "step" for layer in self.architecture.layers):
+            raise ValueError(
+                "A network with the step activation cannot be trained: its gradient is zero "
+                "everywhere. Train with 'sigmoid', and keep 'step' for hand-set weights."
+            )
+        output = self.architecture.output
+        if output.activation == "softmax" and output.units == 1:
+            raise ValueError(
+                "A softmax over one output is always 1, so nothing can be learned. "
+                "Use 'sigmoid', or one output for each class."
+            )
+
+    @property
+    def has_own_loss(self) -> bool:
+        """Whether the loss is a user's function."""
+        return not isinstance(self.loss, str | Quantile)
+
+    @property
+    def has_own_code(self) -> bool:
+        """Whether any part is a user's function or an Optax optimizer."""
+        own_activation = any(callable(layer.activation) for layer in self.architecture.layers)
+        return own_activation or self.has_own_loss or not isinstance(self.optimizer, Optimizer)
+
+    def settings(self) -> dict[str, Any]:
+        """Describe the learner in words that stay the same from one process to the next."""
+        return {
+            "architecture": repr(self.architecture),
+            "loss": "your own" if self.has_own_loss else self.loss,
+            "optimizer": self.optimizer if isinstance(self.optimizer, Optimizer) else "Optax's",
+            "dtype": self.dtype,
+            "code__of__your__own__functions": self.fingerprint if self.has_own_code else None,
+        }
+
+    def identified(self, scheduler: Scheduler) -> Learner:
+        """Return this learner with its fingerprint.
+
+        A function from a notebook arrives as a new object in every task, so it is known by
+        what it computes. Workers then compile it once, and checkpoints notice an edit.
+        """
+        if self.has_own_code:
+            return replace(self, fingerprint=scheduler.compute(task("trace", _trace, learner=self)))
+        parts = (astuple(self.architecture), self.loss, self.optimizer, self.dropout, self.dtype)
+        return replace(self, fingerprint=repr(parts))
+
+
+def _trace(learner: Learner) -> str:
+    from daskmlp.training.compiled import traced_digest
+
+    return traced_digest(learner)

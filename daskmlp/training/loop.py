@@ -1,0 +1,51 @@
+"""The training loop."""
+
+import logging
+from contextlib import closing
+from dataclasses import replace
+
+from daskmlp.data.scheduler import Scheduler
+from daskmlp.training.checkpoints import Checkpoints
+from daskmlp.training.devices import Device
+from daskmlp.training.graph import Iterations
+from daskmlp.training.job import Job
+from daskmlp.training.monitor import Monitor
+from daskmlp.training.progress import DIVERGENCE_FACTOR, Progress
+
+logger = logging.getLogger(__name__)
+
+
+def train(
+    job: Job, scheduler: Scheduler, device: Device, checkpoints: Checkpoints, monitor: Monitor
+) -> Progress:
+    """Run a job from its checkpoint, or from its start, until it finishes or is told to stop."""
+    progress = checkpoints.progress or Progress(job.start)
+    monitor.begin(job, progress)
+    if progress.finished:
+        return progress
+    iterations = Iterations(job, scheduler, device)
+    try:
+        checkpoints.save(progress)
+        while True:  # Once, and once more for each rollback.
+            with closing(
+                iterations.run(progress.state, progress.iteration, progress.rate)
+            ) as results:
+                for state, validation_loss in results:
+                    if state.is_finite() and state.loss > progress.ceiling:
+                        # The loss may be large only because these rows' targets are.
+                        ceiling = DIVERGENCE_FACTOR * iterations.untrained_loss(progress.iteration)
+                        progress = replace(progress, ceiling=max(progress.ceiling, ceiling))
+                    if not state.is_finite() or state.loss > progress.ceiling:
+                        progress = progress.rolled_back(job, state)
+                        logger.warning(
+                            "Training diverged; going back to iteration %d at a lower rate.",
+                            progress.iteration,
+                        )
+                        break
+                    progress = progress.after(job, state, validation_loss, monitor.seconds)
+                    checkpoints.save_if_due(progress)
+                    if monitor.report(progress) or progress.finished:
+                        return progress
+    finally:
+        # Whatever ended the loop, be it Ctrl-C or a lost scheduler, no iteration is lost.
+        checkpoints.save(progress)

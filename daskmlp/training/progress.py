@@ -1,0 +1,148 @@
+"""How far a fit has come: all that a checkpoint must hold for an exact continuation."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from daskmlp.training.job import Job
+from daskmlp.training.updates import State
+
+Record = dict[str, Any]
+
+COLUMNS = ("iteration", "step", "epoch", "loss", "validation_loss", "seconds")
+# A loss this many times that of the untrained network is divergence, finite or not.
+DIVERGENCE_FACTOR = 1000.0
+ROLLBACK_POINTS = 10
+ROLLBACK_RATE = 0.25
+
+
+class DivergenceError(FloatingPointError):
+    """Training has blown up, although the data is sound."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A fit after some whole number of global iterations.
+
+    It is immutable, so an interrupt at any moment finds a consistent one.
+
+    Attributes
+    ----------
+    state : State
+        The latest state.
+    iteration : int
+        Global iterations done.
+    best : State, optional
+        The state with the lowest validation loss, if early stopping is on.
+    best_loss : float
+        The lowest checked loss.
+    stale : int
+        Checks since the last gain.
+    finished : bool
+        Whether the plan or the stopping rule has ended the fit.
+    ceiling : float
+        The loss above which divergence is suspected.
+    rollbacks : int
+        How often the fit has diverged and gone back.
+    anchor : Progress, optional
+        Where it would go back to, if not to the start.
+    records : list of dict
+        Shared by successive values; read `history`.
+    """
+
+    state: State
+    iteration: int = 0
+    best: State | None = None
+    best_loss: float = math.inf
+    stale: int = 0
+    finished: bool = False
+    ceiling: float = DIVERGENCE_FACTOR
+    rollbacks: int = 0
+    anchor: Progress | None = None
+    records: list[Record] = field(default_factory=list)
+
+    @property
+    def history(self) -> list[Record]:
+        """One record for each global iteration so far."""
+        return self.records[: self.iteration]
+
+    @property
+    def result(self) -> State:
+        """The state that the fit would return now."""
+        return self.best or self.state
+
+    @property
+    def rate(self) -> float:
+        """The share of the learning rate that rollbacks have left."""
+        return ROLLBACK_RATE**self.rollbacks
+
+    def after(
+        self, job: Job, state: State, validation_loss: float | None, seconds: float
+    ) -> Progress:
+        """Return the progress one global iteration later."""
+        plan, stopping, iteration = job.plan, job.stopping, self.iteration + 1
+        step = plan.steps_of(self.iteration).stop
+        epoch = step * plan.rows_per_step / plan.rows
+        values = (iteration, step, epoch, state.loss, validation_loss, seconds)
+        self.records[self.iteration :] = [dict(zip(COLUMNS, values, strict=True))]
+
+        best, best_loss, stale = self.best, self.best_loss, self.stale
+        checked = state.loss if job.validation is None else validation_loss
+        if checked is not None and stopping.patience is not None:
+            stale = 0 if checked < best_loss - stopping.tolerance else stale + 1
+            if checked < best_loss:
+                best, best_loss = None if job.validation is None else state, checked
+        finished = (
+            iteration == plan.iterations
+            or stale == stopping.patience
+            or (stopping.target_loss is not None and state.loss <= stopping.target_loss)
+        )
+        # The anchor trails by an iteration: only the next loss shows that a state was sound.
+        is_anchor = (
+            job.rollbacks and self.iteration % math.ceil(plan.iterations / ROLLBACK_POINTS) == 0
+        )
+        return replace(
+            self,
+            state=state,
+            iteration=iteration,
+            best=best,
+            best_loss=best_loss,
+            stale=stale,
+            finished=finished,
+            anchor=replace(self, anchor=None) if is_anchor else self.anchor,
+        )
+
+    def rolled_back(self, job: Job, state: State) -> Progress:
+        """Answer a diverged `state`: go back and lower the rate, or raise if that is not allowed."""
+        if self.rollbacks >= job.rollbacks:
+            raise DivergenceError(
+                f"Training diverged in global iteration {self.iteration + 1}: the loss is "
+                f"{state.loss:.3g}{'' if state.is_finite() else ' and the weights overflowed'}. "
+                "Lower the learning rate, or scale the features and targets."
+            )
+        anchor = self.anchor or Progress(job.start, records=self.records)
+        return replace(anchor, rollbacks=self.rollbacks + 1)
+
+
+def history_to_array(history: list[Record]) -> np.ndarray:
+    """Pack a history for a file, in shape (n_iterations, len(COLUMNS))."""
+    rows = [[record[column] for column in COLUMNS] for record in history]
+    return np.array(rows, dtype=np.float64).reshape(-1, len(COLUMNS))
+
+
+def history_from_array(table: np.ndarray) -> list[Record]:
+    """Undo `history_to_array`."""
+    return [
+        dict(
+            zip(
+                COLUMNS,
+                (int(i), int(step), epoch, loss, None if math.isnan(v) else v, s),
+                strict=True,
+            )
+        )
+        for i, step, epoch, loss, v, s in table.tolist()
+    ]

@@ -1,0 +1,89 @@
+"""Checking that a trainer's data suits its network, which is all that is done to it."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from daskmlp.data.blocks import Block
+from daskmlp.data.checks import check_finite, check_weights, mean_weight, refuse_rows
+from daskmlp.data.graphs import task, tree
+from daskmlp.data.partitions import Origin, Partitions
+from daskmlp.data.scheduler import Scheduler
+from daskmlp.training.learner import Learner
+
+
+def for_network(data: Partitions, learner: Learner, scheduler: Scheduler) -> Partitions:
+    """Check each block as it loads, and scale the weights to a mean of 1."""
+    mean = 1.0
+    if data.weights:
+        pairs = zip(data.weights, data.origins, strict=True)
+        totals = [task("weigh", _total_weight, weights, origin=origin) for weights, origin in pairs]
+        mean = mean_weight(scheduler.compute(tree("weigh", _add, totals)), data.total_rows)
+    check = partial(
+        _checked,
+        shape=(learner.architecture.n_inputs, learner.architecture.n_outputs),
+        loss=None if learner.has_own_loss else learner.loss,
+        dtype=learner.dtype,
+        mean=mean,
+    )
+    return replace(data.checked(check), weights=())
+
+
+def _total_weight(weights: Any, origin: Origin) -> float:
+    weights = np.asarray(weights, np.float64)
+    check_weights(weights, origin)
+    return float(weights.sum())
+
+
+def _add(*totals: float) -> float:
+    return sum(totals)
+
+
+def _checked(
+    block: Block, origin: Origin, shape: tuple[int, int], loss: Any, dtype: str, mean: float
+) -> Block:
+    n_inputs, n_outputs = shape
+    if block.x.shape[1] != n_inputs:
+        raise ValueError(
+            f"The network takes {n_inputs} inputs, but X has {block.x.shape[1]} a row."
+        )
+    x, y = _numbers(block.x, "X", dtype, origin), _numbers(block.y, "y", dtype, origin)
+    if y.ndim == 1 and n_outputs > 1:
+        fix = f"With {n_outputs} outputs, y holds numbers from 0 to {n_outputs - 1}, or {n_outputs} columns."
+        refuse_rows(
+            (y < 0) | (y >= n_outputs) | (y != y // 1), origin, "y is not a class number", fix
+        )
+    else:
+        y = y.reshape(len(y), -1)
+        if y.shape[1] != n_outputs:
+            raise ValueError(f"The network has {n_outputs} outputs, but y has {y.shape[1]} a row.")
+        problem = f"y does not suit the {loss} loss"
+        if loss in ("log", "cross_entropy"):
+            refuse_rows((y < 0) | (y > 1), origin, problem, "Targets must be from 0 to 1.")
+        elif loss == "hinge":
+            refuse_rows(
+                ~np.isin(y, (-1, 0, 1)), origin, problem, "Targets must be -1 (or 0) and 1."
+            )
+        elif loss == "poisson":
+            refuse_rows(y < 0, origin, problem, "Targets must not be negative.")
+    return Block(x, y, None if block.weight is None else block.weight / mean)
+
+
+def _numbers(values: Any, name: str, dtype: str, origin: Origin) -> Any:
+    if not scipy.sparse.issparse(values):
+        values = np.asarray(values)
+    if values.dtype.kind not in "biufO":
+        raise ValueError(f"{name} must hold real numbers, not {values.dtype}. {_ESTIMATORS}")
+    try:
+        with np.errstate(over="ignore"):  # Reported below, as infinity.
+            values = values if values.dtype.kind in "iu" else values.astype(dtype, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}. {_ESTIMATORS}") from error
+    check_finite(values, name, origin)
+    return values
+
+
+_ESTIMATORS = "MLPClassifier and MLPRegressor take text, dates and missing values."

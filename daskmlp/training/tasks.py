@@ -1,0 +1,130 @@
+"""What workers do. Each task is pure, so Dask may run it twice, or anywhere.
+
+JAX is imported inside the tasks: a driver or scheduler that only handles the graph stays light.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from daskmlp.data.blocks import Block, dense, take
+from daskmlp.training.learner import Learner
+from daskmlp.training.plan import Piece, Visit, round_up
+from daskmlp.training.updates import State
+
+EVALUATION_BATCH = 256
+# XLA uses host memory in place, with no copy, if it starts on such a boundary.
+_ALIGNMENT = 64
+
+
+class Loaded:
+    """A piece's rows on a device, where they stay for as long as Dask holds this object."""
+
+    def __init__(self, arrays: tuple[np.ndarray, ...], count: int, device: str) -> None:
+        import jax
+
+        from daskmlp.training.compiled import on_device
+        from daskmlp.training.kernels import Rows
+
+        with on_device(device, arrays[0].dtype):
+            self.rows = Rows(*jax.device_put(arrays))
+        self.count = count
+        self.device = device
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Loaded, (tuple(map(np.asarray, self.rows)), self.count, self.device)
+
+    def __sizeof__(self) -> int:
+        return sum(array.nbytes for array in self.rows)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One replica's work in one task.
+
+    Attributes
+    ----------
+    visits : tuple of Visit
+        The steps, piece by piece.
+    rates : ndarray of shape (n_steps,)
+        The share of the learning rate at each step.
+    batch_size, local_steps, seed : int
+        From the plan.
+    mean_batch : float
+        From the lane.
+    share : int
+        The lane's rows.
+    continues : bool
+        Whether the task carries on from another in the same global iteration.
+    """
+
+    visits: tuple[Visit, ...]
+    rates: np.ndarray
+    batch_size: int
+    local_steps: int
+    seed: int
+    mean_batch: float
+    share: int
+    continues: bool
+
+
+def load(block: Block, piece: Piece, capacity: int, seed: int, dtype: str, device: str) -> Loaded:
+    """Cut a piece from its block, pad it to `capacity` rows, and put it on the device."""
+    block = take(block, piece.select(len(block), seed))
+    weight = np.ones(len(block)) if block.weight is None else block.weight
+    x = _padded(dense(block.x), capacity, dtype)
+    y = _padded(block.y, capacity, "int32" if block.y.ndim == 1 else dtype)
+    return Loaded((x, y, _padded(weight, capacity, dtype)), len(block), device)
+
+
+def local_steps(learner: Learner, state: State, *pieces: Loaded, work: Assignment) -> State:
+    """Take one replica's steps from `state`, on one piece for each of the work's visits."""
+    from daskmlp.training import kernels
+    from daskmlp.training.compiled import call
+
+    carry = kernels.Carry(state.parameters, state.moments, state.counters)
+    if state.moments is None:
+        carry = call(kernels.begin, learner, state.parameters)
+    totals = state.totals if work.continues else np.zeros(2)
+    length, done = round_up(work.local_steps), 0
+    mean_batch = np.asarray(work.mean_batch, learner.dtype)
+    for visit, piece in zip(work.visits, pieces, strict=True):
+        steps = kernels.Steps(
+            _padded(visit.batches(work.batch_size, work.seed), length, "int32"),
+            _padded(work.rates[done : done + visit.steps], length, learner.dtype),
+            _padded(visit.dropout_seeds(work.seed), length, "uint32"),
+            np.int32(visit.steps),
+        )
+        carry, sums = call(kernels.descend, learner, carry, piece.rows, steps, mean_batch)
+        totals = totals + np.asarray(sums)
+        done += visit.steps
+    parameters, moments = np.asarray(carry.parameters), np.asarray(carry.moments)
+    return State(
+        parameters, moments, tuple(map(np.asarray, carry.counters)), None, totals, work.share
+    )
+
+
+def loss_totals(learner: Learner, state: State, piece: Loaded) -> np.ndarray:
+    """Return a piece's total weighted loss and total weight, of shape (2,)."""
+    from daskmlp.training import kernels
+    from daskmlp.training.compiled import call
+
+    length = math.ceil(len(piece.rows.x) / EVALUATION_BATCH)
+    positions = np.arange(length * EVALUATION_BATCH, dtype="int32").reshape(length, -1)
+    batches = np.where(positions < piece.count, positions, -1)
+    count = np.int32(math.ceil(piece.count / EVALUATION_BATCH))
+    totals = call(kernels.evaluate, learner, state.parameters, piece.rows, batches, count)
+    return np.asarray(totals, np.float64)
+
+
+def _padded(values: np.ndarray, length: int, dtype: str) -> np.ndarray:
+    shape = (length, *values.shape[1:])
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _ALIGNMENT, np.uint8)
+    padded = memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
+    padded[: len(values)] = values
+    return padded
