@@ -8,13 +8,16 @@ import itertools
 import math
 import socket
 import uuid
+import zlib
+from contextlib import suppress
+from gzip import BadGzipFile
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import zarr
 from zarr.core.sync import sync
-from zarr.storage import LocalStore, StorePath
+from zarr.storage import FsspecStore, LocalStore, StorePath
 
 from daskmlp.data.files import limits
 
@@ -55,13 +58,17 @@ class GuardedArray:
 
     def __init__(self, array: zarr.Array) -> None:
         if array.ndim == 0:
-            raise ValueError(f"{array.store_path} holds a single value, but rows are needed.")
+            raise ValueError(
+                f"{_shown(array.store_path)} holds a single value, but rows are needed."
+            )
         if type(array.store) is LocalStore:
             # Workers have working folders of their own.
             store = LocalStore(array.store.root.absolute(), read_only=True)
             array = _reopen(array, StorePath(store, array.path))
         self.array = array
-        self.shape, self.dtype, self.ndim = array.shape, array.dtype, array.ndim
+        self.shape, self.ndim = array.shape, array.ndim
+        # Few libraries take NumPy's strings of variable length yet.
+        self.dtype = np.dtype(object) if array.dtype.kind == "T" else array.dtype
 
     def to_dask(self, rows: int) -> da.Array:
         """Return a lazy array in chunks of `rows` whole rows."""
@@ -80,23 +87,24 @@ class GuardedArray:
         self._check_visible()
         try:
             values = self.array[key]
-        except (RuntimeError, ValueError, EOFError) as error:
+        except (RuntimeError, ValueError, EOFError, BadGzipFile, zlib.error) as error:
             raise ValueError(
-                f"{self.array.store_path} is damaged between rows {rows.start:,} and "
+                f"{_shown(self.array.store_path)} is damaged between rows {rows.start:,} and "
                 f"{rows.stop:,} ({error}). Copy or write the store again."
             ) from error
         if rows and STAMP in self.array.attrs:
             self._check_chunks(*sorted((rows[0], rows[-1])))
-        return np.asarray(values)
+        return np.asarray(values, self.dtype)
 
     def _check_visible(self) -> None:
-        place = self.array.store_path
-        try:
+        place, found = self.array.store_path, None
+        # Zarr's error cannot be pickled, so chained to ours it would not reach the driver intact.
+        with suppress(FileNotFoundError):
             found = _reopen(self.array, place)
-        except FileNotFoundError as error:
-            raise unseen(str(place)) from error
+        if found is None:
+            raise unseen(_shown(place))
         if (found.shape, found.attrs.get(STAMP)) != (self.shape, self.array.attrs.get(STAMP)):
-            raise changed(str(place))
+            raise changed(_shown(place))
 
     def _check_chunks(self, first_row: int, last_row: int) -> None:
         height, *widths = self.array.shards or self.array.chunks
@@ -106,7 +114,7 @@ class GuardedArray:
             chunk = self.array.store_path / self.array.metadata.encode_chunk_key(index)
             if not sync(chunk.exists()):
                 raise FileNotFoundError(
-                    f"The chunk {chunk} is missing, so the store is damaged or only partly "
+                    f"The chunk {_shown(chunk)} is missing, so the store is damaged or only partly "
                     "copied. Copy or write it again."
                 )
 
@@ -126,6 +134,12 @@ def changed(path: str) -> ValueError:
         f"{path} has changed since it was opened, or the worker on {socket.gethostname()} sees "
         "other data at that path. Run again once every worker sees the same, finished data."
     )
+
+
+def _shown(place: StorePath) -> str:
+    if isinstance(place.store, FsspecStore):
+        return place.store.fs.unstrip_protocol(f"{place.store.path}/{place.path}")
+    return str(place).removeprefix("file://")
 
 
 def _reopen(array: zarr.Array, place: StorePath) -> zarr.Array:
