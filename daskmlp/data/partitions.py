@@ -99,6 +99,7 @@ def partition(
     *,
     resize: bool = True,
     min_rows: int = 1,
+    stage: bool = True,
 ) -> Partitions:
     """Align features, targets and weights, however they are chunked.
 
@@ -116,21 +117,22 @@ def partition(
         Whether to join small chunks of a lazy `X` and split large ones.
     min_rows : int
         Resizing aims at no fewer rows than this.
+    stage : bool
+        Whether to keep costly chunks even if their sizes are known. One pass gains nothing.
     """
-    given = {"X": X, "y": y, "sample_weight": sample_weight}
-    inputs = {name: unwrap(value, resize) for name, value in given.items() if value is not None}
-    _check_shapes(inputs)
+    inputs = check_inputs(*(unwrap(values, resize) for values in (X, y, sample_weight)))
     row_bytes = sum(_row_bytes(value) for value in inputs.values())
     remote = scheduler.resources.remote
 
     lazy = {name: lazy_chunks(value, remote) for name, value in inputs.items() if is_lazy(value)}
-    _count_rows({n: v for n, v in inputs.items() if n not in lazy or lazy[n].rows}, lazy)
     for name, chunks in lazy.items():
-        check_memory(
-            scheduler, max(chunks.rows or [0]) * _row_bytes(inputs[name]), f"A chunk of {name}"
-        )
-    lazy = _measured(scheduler, _staged(scheduler, lazy))
-    total = _count_rows(inputs, lazy)
+        largest = max(chunks.rows or [0]) * _row_bytes(inputs[name])
+        check_memory(scheduler, largest, f"A chunk of {name}")
+    if stage or any(chunks.rows is None for chunks in lazy.values()):
+        lazy = _measured(scheduler, _staged(scheduler, lazy))
+    total = _agreed_rows(
+        {n: sum(lazy[n].rows or []) if n in lazy else count_rows(v) for n, v in inputs.items()}
+    )
 
     chunk_rows = (lazy["X"].rows or []) if "X" in lazy else [total]
     rows = [count for count in chunk_rows if count]
@@ -183,8 +185,10 @@ def _row_bytes(values: Any) -> int:
     return itemsize * (math.prod(values.shape[1:]) if values.ndim > 1 else 1)
 
 
-def _check_shapes(inputs: dict[str, Any]) -> None:
-    X = inputs["X"]
+def check_inputs(X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
+    """Check all that shapes tell without computing anything; return the given inputs by name."""
+    given = {"X": X, "y": y, "sample_weight": sample_weight}
+    inputs = {name: values for name, values in given.items() if values is not None}
     if X.ndim < 2:
         raise ValueError(
             f"X must have shape (n_rows, n_features), but it has {X.ndim} dimension(s). "
@@ -197,11 +201,15 @@ def _check_shapes(inputs: dict[str, Any]) -> None:
         raise ValueError(f"y must have one or two dimensions, not {inputs['y'].ndim}.")
     if "sample_weight" in inputs and inputs["sample_weight"].ndim != 1:
         raise ValueError("sample_weight must have shape (n_rows,), one weight for each row.")
+    known = {
+        name: v.shape[0] for name, v in inputs.items() if hasattr(v, "chunks") or not is_lazy(v)
+    }
+    _agreed_rows({name: rows for name, rows in known.items() if not math.isnan(rows)})
+    return inputs
 
 
-def _count_rows(inputs: dict[str, Any], lazy: dict[str, Chunks]) -> int:
+def _agreed_rows(totals: dict[str, int]) -> int:
     """Return the number of rows that the inputs agree on."""
-    totals = {n: sum(lazy[n].rows or []) if n in lazy else count_rows(v) for n, v in inputs.items()}
     if len(set(totals.values())) > 1:
         found = ", ".join(f"{name} has {total:,}" for name, total in totals.items())
         raise ValueError(f"The inputs have different numbers of rows: {found}.")

@@ -130,8 +130,10 @@ class MLPArchitecture:
         arrays = self.embedding.initial(rng)
         for name, shape in self.shapes.items():
             if name.endswith(".weight"):
-                bound = min(1, math.sqrt(2 / shape[1])) if initializer == "scaled" else 1
+                inputs = shape[1]
             if name not in arrays:
+                scaled = math.sqrt((6 if name.endswith(".weight") else 1) / inputs)
+                bound = min(1, scaled) if initializer == "scaled" else 1
                 arrays[name] = rng.uniform(-bound, bound, shape)
         return self.flatten(arrays)
 

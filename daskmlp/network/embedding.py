@@ -7,7 +7,8 @@ import numpy as np
 
 from daskmlp.network.activations import Array, namespace
 
-LOWEST_FREQUENCY, HIGHEST_FREQUENCY = 0.05, 4.0
+# In turns for each unit of a column, which is about one standard deviation.
+LOWEST_FREQUENCY, HIGHEST_FREQUENCY = 0.1, 16.0
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Embedding:
     ----------
     periodic : int
         The first `periodic` columns each also give `waves` periodic features, of learned
-        frequency and phase. They let a small network follow sharp turns in one column.
+        frequency, phase and gain. They let a small network follow sharp turns in one column.
     waves : int
         Periodic features for each such column.
     categories : tuple of (int, int)
@@ -39,20 +40,26 @@ class Embedding:
         """Return the shape of each learned array, by name."""
         shapes: dict[str, tuple[int, ...]] = {}
         if self.periodic:
-            shapes["embedding.frequency"] = shapes["embedding.phase"] = (self.periodic, self.waves)
+            for name in ("frequency", "phase", "gain"):
+                shapes[f"embedding.{name}"] = (self.waves, self.periodic)
         for index, (count, width) in enumerate(self.categories):
             if width:
                 shapes[f"embedding.table{index}"] = (count + 1, width)
         return shapes
 
     def initial(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        """Draw the learned arrays. A category that is never trained stays neutral."""
-        arrays = {name: np.zeros(shape) for name, shape in self.shapes().items()}
+        """Draw the learned arrays."""
+        arrays = {name: rng.normal(0, 0.3, shape) for name, shape in self.shapes().items()}
+        for table in arrays.values():
+            table[0] = 0  # "Any other" stays neutral if training never meets it.
         if self.periodic:
-            arrays["embedding.frequency"] += np.geomspace(
-                LOWEST_FREQUENCY, HIGHEST_FREQUENCY, self.waves
-            )
-            arrays["embedding.phase"] += rng.random((self.periodic, self.waves))
+            shape = (self.waves, self.periodic)
+            octave = (np.arange(self.waves)[:, None] + rng.random(shape)) / self.waves
+            frequency = LOWEST_FREQUENCY * (HIGHEST_FREQUENCY / LOWEST_FREQUENCY) ** octave
+            arrays["embedding.frequency"] = frequency
+            arrays["embedding.phase"] = rng.random(shape)
+            # Fast waves start faint, and grow only in columns that have such fine detail.
+            arrays["embedding.gain"] = LOWEST_FREQUENCY / frequency
         return arrays
 
     def apply(self, parameters: Mapping[str, Array], x: Array) -> Array:
@@ -63,8 +70,8 @@ class Embedding:
         first_code = x.shape[1] - len(self.categories)
         features = [x[:, :first_code]]
         if self.periodic:
-            turns = x[:, : self.periodic, None] * parameters["embedding.frequency"]
-            waves = _wave(turns + parameters["embedding.phase"])
+            turns = x[:, None, : self.periodic] * parameters["embedding.frequency"]
+            waves = parameters["embedding.gain"] * _wave(turns + parameters["embedding.phase"])
             features.append(waves.reshape(len(x), self.periodic * self.waves))
         for index, (count, width) in enumerate(self.categories):
             code = x[:, first_code + index].astype("int32")

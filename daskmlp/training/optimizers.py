@@ -150,5 +150,7 @@ class AdamW(Optimizer):
             self.beta_2,
             self.epsilon,
             weight_decay=self.weight_decay,
-            mask=lambda parameters: {name: name.endswith(".weight") for name in parameters},
+            mask=lambda parameters: {
+                name: name.endswith((".weight", ".gain")) for name in parameters
+            },
         )

@@ -174,7 +174,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Schedule:
-    """The learning rate as a share of its peak: a linear warm-up, then cosine decay to 0."""
+    """The learning rate as a share of its peak: up from 0 in a line, and down again."""
 
     warmup: float = 0.0
     decay: bool = False
@@ -183,7 +183,7 @@ class Schedule:
         """Return the share at each of `steps`, out of `total`; of shape (len(steps),)."""
         done = (np.arange(steps.start, steps.stop) + 0.5) / total
         rising = np.minimum(1, done / self.warmup) if self.warmup else np.ones(len(steps))
-        return rising * (0.5 + 0.5 * np.cos(np.pi * done) if self.decay else 1)
+        return np.minimum(rising, (1 - done) / (1 - self.warmup)) if self.decay else rising
 
 
 def round_up(size: int) -> int:

@@ -1,0 +1,148 @@
+"""One streaming pass over the training rows, which learns all that preparation needs."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from dask.delayed import Delayed
+
+from daskmlp.data.blocks import Block, dense, take
+from daskmlp.data.checks import check_finite, check_weights
+from daskmlp.data.columns import Schema, factorize
+from daskmlp.data.graphs import task, tree
+from daskmlp.data.partitions import Origin, Partitions
+from daskmlp.data.split import Split
+from daskmlp.data.tallies import Moments, Tally
+from daskmlp.data.targets import TargetSurvey, check_targets
+
+# Quantiles come from a random sample of about this many values, within these numbers of rows.
+SAMPLE_VALUES = 1_500_000
+SAMPLE_ROWS = (200, 20_000)
+# So does the test for order, from each partition.
+ORDER_VALUES = 250_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What is known of some partitions' rows.
+
+    Attributes
+    ----------
+    sample : ndarray of shape (n, n_numbers), or None for sparse data
+        Random rows of the numeric columns.
+    low, high : ndarray of shape (n_numbers,)
+        Their extremes over all rows; NaN where a column has no value.
+    has_missing : ndarray of shape (n_numbers,)
+        Which of them lack a value somewhere.
+    moments : Moments
+        Of some rows from each partition.
+    categories : list of Tally
+        One for each category column.
+    target : TargetSurvey
+        The labels or targets.
+    weight : float
+        The total sample weight.
+    sparse_bytes : int
+        The size of the rows, if they are sparse; otherwise 0.
+    """
+
+    sample: np.ndarray | None
+    low: np.ndarray
+    high: np.ndarray
+    has_missing: np.ndarray
+    moments: Moments
+    categories: list[Tally]
+    target: TargetSurvey
+    weight: float
+    sparse_bytes: int
+
+    def merge(self, other: Survey) -> Survey:
+        """Return the survey of both."""
+        return Survey(
+            None if self.sample is None else np.concatenate([self.sample, other.sample]),
+            np.fmin(self.low, other.low),
+            np.fmax(self.high, other.high),
+            self.has_missing | other.has_missing,
+            self.moments.merge(other.moments),
+            [a.merge(b) for a, b in zip(self.categories, other.categories, strict=True)],
+            self.target.merge(other.target),
+            self.weight + other.weight,
+            self.sparse_bytes + other.sparse_bytes,
+        )
+
+    def is_ordered(self, partitions: int) -> bool:
+        """Tell whether partitions differ in any column. Order inside one never matters."""
+        parts: list[Any] = [self.target, self.moments, *self.categories]
+        return any(part.is_ordered(partitions) for part in parts)
+
+
+def survey(data: Partitions, split: Split, schema: Schema, classify: bool) -> Delayed:
+    """Build the pass; it computes to a `Survey` of the rows that `split` leaves for training."""
+    wanted = np.clip(SAMPLE_VALUES // max(1, len(schema.number_names)), *SAMPLE_ROWS)
+    share = float(wanted / data.total_rows)
+    settings = {"split": split, "schema": schema, "classify": classify, "share": share}
+    parts = [
+        task("statistics", _survey_block, block, index=index, origin=origin, **settings)
+        for index, (block, origin) in enumerate(zip(data.blocks, data.origins, strict=True))
+    ]
+    return tree("statistics-merge", _merge, parts)
+
+
+def check_block(block: Block, origin: Origin, schema: Schema, classify: bool) -> Block:
+    """Refuse what a survey would refuse, in rows that are only validated on."""
+    check_weights(block.weight, origin)
+    check_finite(schema.split(block.x)[0], "The validation X", origin, allow_nan=True)
+    return check_targets(block, origin, classify)
+
+
+def _merge(*surveys: Survey) -> Survey:
+    return reduce(Survey.merge, surveys)
+
+
+def _survey_block(
+    block: Block,
+    index: int,
+    origin: Origin,
+    split: Split,
+    schema: Schema,
+    classify: bool,
+    share: float,
+) -> Survey:
+    check_weights(block.weight, origin)
+    numbers, categories = schema.split(block.x)
+    check_finite(numbers, "X", origin, allow_nan=True)
+    rows = split.training_rows(index, len(block))
+    count = len(block) - split.held_out(index, len(block))
+    numbers = take(numbers, rows)
+
+    rng = np.random.default_rng([split.seed, index, 1])
+    order = rng.permutation(count)
+    sampled = order[: max(1, round(share * count))]
+    for_order = order[: max(32, ORDER_VALUES // max(1, numbers.shape[1]))]
+    return Survey(
+        None if scipy.sparse.issparse(numbers) else numbers[sampled].astype(np.float64),
+        *_extremes(numbers),
+        Moments.of(dense(numbers[for_order])),
+        [Tally.of(*factorize(take(c, rows)), from_text=c.dtype != "category") for c in categories],
+        TargetSurvey.of(block, origin, classify, rows, sampled),
+        count if block.weight is None else float(block.weight[rows].sum()),
+        sys.getsizeof(block) if scipy.sparse.issparse(numbers) else 0,
+    )
+
+
+def _extremes(numbers: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each column's lowest and highest value, and whether it has NaN."""
+    low, high = (
+        dense(end).astype(np.float64) for end in (numbers.min(axis=0), numbers.max(axis=0))
+    )
+    has_missing = np.isnan(low)
+    if has_missing.any():
+        gappy = pd.DataFrame(dense(numbers[:, has_missing]))
+        low[has_missing], high[has_missing] = gappy.min(), gappy.max()
+    return low, high, has_missing

@@ -1,0 +1,1 @@
+"""scikit-learn's interface, the default recipe, and chunked prediction and metrics."""

@@ -1,0 +1,216 @@
+"""What the classifier and the regressor have in common, which is nearly everything."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from daskmlp.data.chunks import is_frame, is_lazy, unwrap
+from daskmlp.data.scheduler import active_scheduler
+from daskmlp.data.targets import Target, TargetSurvey
+from daskmlp.estimators import scoring
+from daskmlp.estimators.fitted import Fitted
+from daskmlp.estimators.fitting import Fitting
+from daskmlp.estimators.settings import CIRCUMSTANCES, Settings, plain_settings
+from daskmlp.network.losses import Loss
+from daskmlp.network.storage import Document, PathLike, write_document
+from daskmlp.training.checkpoints import Checkpoints
+from daskmlp.training.monitor import Monitor
+
+ATTRIBUTES = """recipe_ : Recipe
+        The settings that were used, including every automatic choice.
+    history_ : list of dict
+        After each global iteration: the step, epoch, seconds, loss and validation loss.
+    model_ : MultilayerPerceptron
+        The network, which takes prepared rows.
+    n_iter_ : int
+        Epochs that were run.
+    shuffled_ : bool
+        Whether rows were shuffled between partitions.
+    n_features_in_ : int
+        Columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a data frame.
+    feature_kinds_ : dict
+        For each name, ``"number"``, ``"category"`` or ``"date"``.
+    target_names_ : list of str or None
+        The names of y's columns, if it had any."""
+
+
+class BaseMLP(Settings, BaseEstimator, ABC):
+    """A thin layer over the training loop. Subclasses say what the targets are."""
+
+    _classifies: ClassVar[bool]
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, validation_data: tuple | None = None
+    ) -> Self:
+        """Train on the active Dask cluster, or on threads if there is none.
+
+        After Ctrl-C the estimator holds the model of the last complete global iteration.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, ...)
+            Dask, NumPy, Zarr, xarray, SciPy or pandas, in any order of rows. A data frame may
+            have numeric, boolean, text, categorical and date columns. Values may be missing.
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            Labels or targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            Each row's influence, relative to the others.
+        validation_data : tuple of (X, y) or (X, y, sample_weight), optional
+            Rows to validate on, in place of a random share. Give these for a time series.
+
+        Returns
+        -------
+        self
+        """
+        if validation_data is not None:
+            if not isinstance(validation_data, tuple | list) or len(validation_data) not in (2, 3):
+                raise ValueError("validation_data must be (X, y) or (X, y, sample_weight).")
+            validation_data = tuple(map(unwrap, validation_data))
+        previous = getattr(self, "_fitted", None) if self.warm_start else None
+        return self._train((X, y, sample_weight), validation_data, previous)
+
+    def predict(self, X: Any) -> Any:
+        """Predict labels or targets.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, ...)
+            Named columns are matched by name, and others are ignored.
+
+        Returns
+        -------
+        array of shape (n_rows,) or (n_rows, n_targets)
+            Lazy for Dask or Zarr input; a Dask data frame's index is kept.
+        """
+        X = self._checked_rows(X)
+        return self._fitted.predictor.predict(X)
+
+    def save(self, path: PathLike, storage_options: Mapping[str, Any] | None = None) -> None:
+        """Write a model file, atomically, to a path or fsspec URL. `daskmlp.load` reads it."""
+        check_is_fitted(self)
+        kind = "MLPClassifier" if self._classifies else "MLPRegressor"
+        header = {"kind": kind, "settings": plain_settings(self.get_params())}
+        header["target_names"] = getattr(self, "target_names_", None)
+        write_document(path, self._fitted.to_document(header), storage_options)
+
+    @classmethod
+    def from_document(cls, document: Document, functions: Mapping[str, Callable]) -> Self:
+        """Rebuild a fitted estimator; `functions` supplies a user's own activation by name."""
+        fitted, settings = (
+            Fitted.from_document(document, functions),
+            dict(document.header["settings"]),
+        )
+        settings["hidden_layer_sizes"] = tuple(settings["hidden_layer_sizes"])
+        settings["activation"] = functions.get(settings["activation"], settings["activation"])
+        if isinstance(settings.get("class_weight"), list):
+            settings["class_weight"] = dict(settings["class_weight"])
+        estimator = cls(**settings)
+        estimator._adopt(fitted)
+        estimator.target_names_ = document.header["target_names"]
+        return estimator
+
+    def _train(
+        self,
+        inputs: tuple[Any, Any, Any],
+        validation_data: tuple | None,
+        previous: Fitted | None,
+        incremental: bool = False,
+        classes: Any = None,
+    ) -> Self:
+        self._check_settings()
+        X, y, sample_weight = map(unwrap, inputs)
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        if not (is_lazy(X) or is_frame(X)):
+            X = check_array(
+                X, "csr", dtype=None, ensure_all_finite=False, allow_nd=True, estimator=self
+            )
+        if previous:
+            previous.predictor.features.schema.check(X, type(self).__name__)
+        checkpoints = Checkpoints(
+            None if incremental else self.checkpoint, self.checkpoint_interval
+        )
+        verbose = False if incremental and self.verbose == "auto" else self.verbose
+        with (
+            Monitor(self.callbacks, verbose, self.time_limit) as monitor,
+            active_scheduler((X, y, sample_weight), monitor.phase) as scheduler,
+        ):
+            fitting = Fitting(self, scheduler, checkpoints, monitor, previous, incremental, classes)
+            try:
+                self._adopt(fitting.run((X, y, sample_weight), validation_data), y)
+            except KeyboardInterrupt:
+                if monitor.latest is not None:
+                    self._adopt(fitting.result(monitor.latest), y)
+                raise
+        return self
+
+    def _adopt(self, fitted: Fitted, y: Any = None) -> None:
+        """Set the fitted attributes."""
+        self._fitted = fitted
+        self.model_, self.recipe_ = fitted.predictor.network, fitted.recipe
+        self.history_, self.shuffled_ = fitted.history, fitted.shuffled
+        self.n_iter_ = math.ceil(round(fitted.history[-1]["epoch"], 1)) if fitted.history else 0
+        schema = fitted.predictor.features.schema
+        self.n_features_in_ = schema.width
+        self.feature_kinds_ = dict(zip(schema.names, schema.kinds, strict=True))
+        vars(self).pop("feature_names_in_", None)
+        if schema.names:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
+        names = list(y.columns) if is_frame(y) else [getattr(y, "name", None)]
+        named = not hasattr(y, "chunks") and all(isinstance(name, str) for name in names)
+        self.target_names_ = names if named else None
+
+    def _checked_rows(self, X: Any) -> Any:
+        if not hasattr(self, "_fitted"):
+            check_is_fitted(self)
+        X = unwrap(X)
+        self._fitted.predictor.features.schema.check(X, type(self).__name__)
+        return X
+
+    def _evaluate(self, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
+        X = self._checked_rows(X)
+        return scoring.evaluate(self._fitted.predictor, X, y, sample_weight)
+
+    def _decisive_settings(self) -> dict[str, Any]:
+        """Return the settings by which a checkpoint is known."""
+        settings = plain_settings(self.get_params())
+        return {name: value for name, value in settings.items() if name not in CIRCUMSTANCES}
+
+    @abstractmethod
+    def _learn_target(self, survey: TargetSurvey, classes: Any, open_ended: bool) -> Target:
+        """Return the encoding of the targets; `open_ended` if later data may differ."""
+
+    @abstractmethod
+    def _loss(self, target: Target) -> Loss:
+        """Return the loss to train with."""
+
+    @abstractmethod
+    def _output(self, target: Target) -> str:
+        """Return the last layer's activation."""
+
+    def _class_weights(
+        self, target: Target, survey: TargetSurvey
+    ) -> tuple[np.ndarray, float] | None:
+        """Return a weight for each class and the rows' total weight under them, if any."""
+        return None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        tags.input_tags.allow_nan = bool(self.preprocess)
+        tags.target_tags.multi_output = True
+        return tags

@@ -1,0 +1,102 @@
+"""A trained network with its preparation: raw rows in, predictions out.
+
+This is what travels to workers for prediction and scoring, so it imports neither scikit-learn
+nor JAX.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+
+from daskmlp.data.blocks import as_matrix, take
+from daskmlp.data.chunks import is_frame, is_lazy, whole_rows
+from daskmlp.data.features import Features
+from daskmlp.data.targets import Classes, Target
+from daskmlp.network.perceptron import MultilayerPerceptron
+
+# Rows are prepared this many values at a time, so memory does not grow with a chunk's size.
+SLAB_VALUES = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """Preparation, network and decoding, and the device that bulk prediction may use."""
+
+    features: Features
+    network: MultilayerPerceptron
+    target: Target
+    device: str = "cpu"
+
+    def outputs(self, x: Any) -> np.ndarray:
+        """Return the network's outputs for raw rows in memory, of shape (n_rows, n_outputs)."""
+        x = as_matrix(x)
+        network = self._precise if _is_float64(x) else self.network
+        result = np.empty((x.shape[0], self.target.width), network.dtype)
+        slab = max(256, SLAB_VALUES // self.features.width)
+        for start in range(0, len(result), slab):
+            rows = x if len(result) <= slab else take(x, slice(start, start + slab))
+            result[start : start + slab] = network.apply(self.features.encode(rows, network.dtype))
+        return result
+
+    def predict(self, X: Any, probabilities: bool = False) -> Any:
+        """Return predictions, or the raw outputs; lazily, in the same chunks, for lazy rows."""
+        if not is_lazy(X):
+            return self._predict_chunk(X, probabilities)
+        shared = dask.delayed(self, traverse=False)  # One copy in the graph, not one a chunk.
+        outputs = np.empty((0, self.target.width), np.float64 if _is_float64(X) else np.float32)
+        meta = outputs if probabilities else self.target.decode(outputs)
+        if is_frame(X):
+            labeled = self._labeled(meta, X._meta.index, probabilities)
+            return X.map_partitions(_predict_frame, shared, probabilities, meta=labeled)
+        X = whole_rows(X)
+        return X.map_blocks(
+            _predict_array,
+            shared,
+            probabilities,
+            drop_axis=list(range(meta.ndim, X.ndim)),
+            chunks=(X.chunks[0], *((size,) for size in meta.shape[1:])),
+            meta=meta,
+            token="predict",
+        )
+
+    def _predict_chunk(self, x: Any, probabilities: bool) -> np.ndarray:
+        outputs = self.outputs(x)
+        return outputs if probabilities else self.target.decode(outputs)
+
+    def _labeled(self, values: np.ndarray, index: pd.Index, probabilities: bool) -> Any:
+        if values.ndim == 1:
+            text = values.dtype.kind in "OU" and isinstance(self._classes[0], str)
+            return pd.Series(values, index, name="prediction", dtype="str" if text else None)
+        return pd.DataFrame(values, index, columns=self._classes if probabilities else None)
+
+    @property
+    def _classes(self) -> Any:
+        return self.target.values if isinstance(self.target, Classes) else None
+
+    @cached_property
+    def _precise(self) -> MultilayerPerceptron:
+        return MultilayerPerceptron(self.network.architecture, self.network.parameters, "float64")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Predictor, (self.features, self.network, self.target, self.device)
+
+    def __sizeof__(self) -> int:
+        return self.network.parameters.nbytes
+
+
+def _is_float64(x: Any) -> bool:
+    return bool((x.dtypes == np.float64).any() if is_frame(x) else x.dtype == np.float64)
+
+
+def _predict_array(x: Any, predictor: Predictor, probabilities: bool) -> np.ndarray:
+    return predictor.predict(x, probabilities)
+
+
+def _predict_frame(frame: pd.DataFrame, predictor: Predictor, probabilities: bool) -> Any:
+    return predictor._labeled(predictor.predict(frame, probabilities), frame.index, probabilities)

@@ -1,0 +1,182 @@
+"""The default recipe: small rules from the data's size and the cluster's to each setting.
+
+The rules see sizes only, never values or a clock, so they choose the same on every run.
+``docs/estimators.md`` gives the measurements behind them.
+"""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+logger = logging.getLogger(__name__)
+
+# Rough costs, which need only be right within a factor of three or so.
+FLOPS = {"cpu": 1.5e11, "gpu": 1e13}
+STEP_SECONDS = {"cpu": 2e-5, "gpu": 4e-5}
+CHECKS = 20
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What the rules may know.
+
+    Attributes
+    ----------
+    rows, inputs, parameters : int
+        Training rows, values in a prepared row, and weights in the network.
+    slots : int
+        Replicas that could run at once.
+    remote : bool
+        Whether they are on a cluster.
+    device : {"cpu", "gpu"}
+        What they compute on.
+    """
+
+    rows: int
+    inputs: int
+    parameters: int
+    slots: int
+    remote: bool
+    device: str
+
+    def step_seconds(self, batch_size: int) -> float:
+        """Estimate the time of one step; updating the weights costs about 40 rows."""
+        return (
+            STEP_SECONDS[self.device] + 6 * self.parameters * (batch_size + 40) / FLOPS[self.device]
+        )
+
+    def sync_seconds(self, replicas: int) -> float:
+        """Estimate the fixed cost of a global iteration."""
+        if not self.remote:
+            return 0.002 + replicas * (0.0003 + 4e-9 * self.parameters)
+        levels = 1 + math.log(replicas, 4)
+        return 0.001 * replicas + levels * (0.008 + 4e-8 * self.parameters)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of a fit, whether the user gave them or the rules chose them."""
+
+    max_epochs: int
+    replicas: int
+    batch_size: int
+    local_iterations: int
+    outer_momentum: float
+    learning_rate_init: float
+    weight_decay: float
+    dropout: float
+
+    @classmethod
+    def choose(cls, given: Mapping[str, Any], work: Workload) -> Recipe:
+        """Fill in each setting that is ``"auto"``, in an order where each needs only earlier ones."""
+
+        def pick(name: str, automatic: Any) -> Any:
+            return automatic if given[name] == "auto" else type(automatic)(given[name])
+
+        epochs = pick("max_epochs", auto_epochs(work))
+        replicas = min(work.rows, pick("replicas", auto_replicas(work, epochs)))
+        batch_size = pick("batch_size", auto_batch_size(work, epochs, replicas))
+        steps = epochs * math.ceil(work.rows / replicas / batch_size)
+        recipe = cls(
+            epochs,
+            replicas,
+            batch_size,
+            pick("local_iterations", auto_local_iterations(work, replicas, batch_size, steps)),
+            pick("outer_momentum", auto_outer_momentum(replicas)),
+            pick("learning_rate_init", auto_learning_rate(work, steps)),
+            pick("weight_decay", auto_weight_decay(work)),
+            pick("dropout", auto_dropout(epochs)),
+        )
+        logger.info("Chose %s for %s", recipe, work)
+        return recipe
+
+
+SETTINGS = tuple(field.name for field in fields(Recipe))
+
+
+def auto_validation_fraction(rows: int, row_bytes: int) -> float:
+    """Hold out a tenth, but no more than gives a steady loss. Tiny data can spare none."""
+    if rows < 500:
+        return 0.0
+    enough = np.clip(rows // 50, 3000, max(3000, min(50_000, 32_000_000 // row_bytes)))
+    return float(min(0.1, enough / rows))
+
+
+def auto_embeddings(rows: int, numbers: int) -> bool:
+    """Give numbers periodic features in narrow tables that have the rows to learn them."""
+    return 0 < numbers <= 64 and rows >= 200 * numbers
+
+
+def auto_epochs(work: Workload) -> int:
+    """Take fewer passes as rows grow, and on tiny data enough for 400 steps."""
+    passes = np.clip(16 * (50_000 / work.rows) ** 0.35, 2, 20)
+    return math.ceil(max(passes, 400 / math.ceil(work.rows / 32)))
+
+
+def auto_replicas(work: Workload, epochs: int) -> int:
+    """Use the replicas that save the most time, among those few enough to keep the quality."""
+    most = max(1, min(work.slots, work.rows * epochs // 100_000, 256))
+
+    def seconds(replicas: int) -> float:
+        batch_size = auto_batch_size(work, epochs, replicas)
+        steps = work.rows * epochs / replicas / batch_size
+        syncing = least_iterations(replicas) * work.sync_seconds(replicas)
+        # A lone replica spreads its matrix products over the threads of its process.
+        speedup = 1.4 if replicas == 1 and work.slots > 1 and not work.remote else 1
+        return steps * work.step_seconds(batch_size) / speedup + syncing
+
+    return min(range(1, most + 1), key=seconds)
+
+
+def auto_batch_size(work: Workload, epochs: int, replicas: int) -> int:
+    """Take the largest batch that leaves each replica enough steps."""
+    rows = work.rows * epochs / replicas
+    wanted = rows / np.clip(6 * math.sqrt(rows / 25), 400, 4000)
+    smallest = 32 if replicas == 1 else 64
+    return int(
+        np.clip(2 ** round(math.log2(wanted)), smallest, 512 if work.device == "cpu" else 4096)
+    )
+
+
+def checks(epochs: int) -> int:
+    """Return how often to check the validation loss. Overfitting takes several epochs."""
+    return min(CHECKS, 2 * epochs)
+
+
+def least_iterations(replicas: int) -> int:
+    """Return how often replicas must combine for the result to match one replica's."""
+    return CHECKS if replicas == 1 else round(min(200, 16 * replicas**0.65))
+
+
+def auto_local_iterations(work: Workload, replicas: int, batch_size: int, steps: int) -> int:
+    """Take enough steps to hide the cost of combining, unless quality needs it more often."""
+    hidden = max(0.25, 20 * work.sync_seconds(replicas)) / work.step_seconds(batch_size)
+    return math.ceil(min(hidden, steps / least_iterations(replicas)))
+
+
+def auto_outer_momentum(replicas: int) -> float:
+    """Averaging shortens the steps' random part; momentum gives the distance back."""
+    return round(min(0.8, 1 - replicas**-0.5), 2)
+
+
+def auto_learning_rate(work: Workload, steps: int) -> float:
+    """Lower the peak rate for wide rows, large networks and long runs."""
+    for_width = np.clip(0.1 / math.sqrt(work.inputs), 1e-3, 1e-2)
+    for_size = min(1, math.sqrt(400_000 / work.parameters))
+    return float(f"{for_width * for_size * np.clip((4000 / steps) ** 0.5, 0.2, 1):.2g}")
+
+
+def auto_weight_decay(work: Workload) -> float:
+    """Let the pull towards small weights fade as the evidence grows."""
+    return float(f"{np.clip(1500 / work.rows, 0.05, 10):.2g}")
+
+
+def auto_dropout(epochs: int) -> float:
+    """Drop units only when rows are seen often enough to be memorised."""
+    return 0.1 if epochs >= 6 else 0.0

@@ -1,0 +1,29 @@
+"""Scoring a predictor chunk by chunk, wherever the chunks are."""
+
+from typing import Any
+
+from daskmlp.data.blocks import as_block
+from daskmlp.data.chunks import is_lazy, unwrap
+from daskmlp.data.graphs import constant, task, tree
+from daskmlp.data.partitions import Origin, check_inputs, partition
+from daskmlp.data.scheduler import active_scheduler
+from daskmlp.estimators.metrics import add_sums, block_sums, finalize
+from daskmlp.estimators.predictor import Predictor
+
+
+def evaluate(predictor: Predictor, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
+    """Return every metric of the predictor's task. Data in memory is scored right here."""
+    if y is None:
+        raise ValueError("Scoring needs targets, but y is None.")
+    inputs = [unwrap(values) for values in (X, y, sample_weight)]
+    if not any(map(is_lazy, inputs)):
+        check_inputs(*inputs)
+        return finalize(
+            block_sums(as_block(*inputs), predictor, Origin(0, 0, (0,))), predictor.target
+        )
+    with active_scheduler(inputs) as scheduler:
+        data = partition(scheduler, *inputs, stage=False)
+        shared = constant("model", predictor)
+        pairs = zip(data.blocks, data.origins, strict=True)
+        parts = [task("score", block_sums, block, shared, origin=origin) for block, origin in pairs]
+        return finalize(scheduler.compute(tree("score-sum", add_sums, parts)), predictor.target)
