@@ -35,6 +35,8 @@ CASES = {
         {},
         "one column, because every line is in quotes",
     ),
+    "commas or semicolons": ("1,5;2,5\n2,5;3,5\n", {}, "line 1: .*--separator, and --decimal"),
+    "space before quotes": ('a, b\n1, "2"\n3, "4"\n', {}, "line 2: .* is not a number"),
     "same name twice": ("a,a,b\n1,2,3\n", {}, "2 columns named 'a'"),
     "empty": ("\n\n", {}, "is empty"),
     "header only": ("a,b\n", {}, "no rows of data"),

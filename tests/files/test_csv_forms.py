@@ -171,3 +171,10 @@ def test_a_column_that_starts_empty_is_judged_by_later_rows(tmp_path):
     (tmp_path / "1.csv").write_text("n,note\n1,\n2,\n")
     (tmp_path / "2.csv").write_text("n,note\n3,late\n")
     assert read_dataset(tmp_path).X["note"].compute().dropna().tolist() == ["late"]
+
+
+@pytest.mark.parametrize("header", ["", "a;b\n"])
+def test_decimal_commas_in_every_cell_are_not_separators(tmp_path, header):
+    (tmp_path / "a.csv").write_text(header + "1,5;2,5\n3,5;4,5\n")
+    X = read_dataset(tmp_path / "a.csv", csv=CSVOptions(decimal=",")).X.compute()
+    assert X.to_numpy().tolist() == [[1.5, 2.5], [3.5, 4.5]]

@@ -57,6 +57,14 @@ def test_options_still_choose_among_stored_columns(tmp_path, source):
     assert (list(X), X["id"].max()) == (["City", "id"], 299)
 
 
+def test_an_id_that_is_also_a_feature_stays_both(tmp_path):
+    (tmp_path / "a.csv").write_text("id,n\n007,1\n")
+    ingest(read_dataset(tmp_path / "a.csv", ids="id", features=["id", "n"]), tmp_path / "a.zarr")
+    data = read_dataset(tmp_path / "a.zarr")
+    assert data.X.compute().to_dict("list") == {"id": [7], "n": [1]}
+    assert data.ids.compute().to_dict("list") == {"id": ["007"]}
+
+
 def test_arrays_make_a_plain_group(tmp_path):
     X = np.arange(600, dtype=np.float32).reshape(300, 2)
     y = np.array([f"class {n}" for n in range(300)])

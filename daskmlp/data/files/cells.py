@@ -19,7 +19,7 @@ from daskmlp.data.files.tables import Column, quoted
 _NUMBER = r"^[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity|nan))$"
 _DIGITS = r"(?:\d{1,3}(?:[.,' \x{a0}\x{202f}]\d{3})+|\d+)(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
 # What a person would take for a number: 1,5 and 1 234.5 and (12) and $5 and 7%.
-_LOOKS_LIKE_NUMBER = rf"{_NUMBER}|^[-+−(]?[$€£¥]? ?-?{_DIGITS} ?[-)%$€£¥]?$"
+_LOOKS_LIKE_NUMBER = rf'{_NUMBER}|^[-+−("]?[$€£¥]? ?-?{_DIGITS} ?[-)"%$€£¥]?$'
 _NUMBER_WITH_UNIT = rf"^[-+−]?{_DIGITS}(?:[ \x{{a0}}]\pL{{1,5}}|\s?°\pL?)$|^-?\d+\.\d+\pL{{1,3}}$"
 _BOOLEAN = "^(?i:true|false)$"
 

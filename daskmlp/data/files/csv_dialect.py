@@ -4,7 +4,7 @@ import contextlib
 import logging
 import re
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -39,7 +39,20 @@ def detect(rows: Rows, options: CSVOptions) -> Dialect:
             0, f"there are more columns than the limit of {MAX_COLUMNS:,}. Use a Zarr array."
         )
     enough = max(30, int((rows.offsets < rows.offsets[0] + _SNIFF_BYTES).sum()))
-    separator, header, titles, width = _sniff(_unpadded(lines[:enough]), options, str(rows.file))
+    sample = _unpadded(lines[:enough])
+    separator, header, titles, width = _sniff(sample, options, str(rows.file))
+    if options.separator is None and (separator == "," or width == 1):
+        # DuckDB favours commas, even when they are the decimal marks of 1,5;2,5.
+        for rival in (mark for mark in ";\t" if all(mark in line for line in sample)):
+            other = _sniff(sample, replace(options, separator=rival), str(rows.file))
+            if other[3] > 1 and (width == 1 or options.decimal == ","):
+                separator, header, titles, width = other
+            elif other[3] > 1:
+                raise rows.error(
+                    0,
+                    f"{quoted(sample[0])} could be separated by ',' or by {rival!r}. Pass "
+                    "--separator, and --decimal ',' if the commas are decimal marks.",
+                )
     if width == 1:
         _check_one_column(lines, options, str(rows.file))
 

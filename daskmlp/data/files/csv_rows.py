@@ -22,16 +22,22 @@ _UNCLOSED = (
 )
 
 
-def row_ends(data: bytes, separators: str) -> np.ndarray:
-    """Return the offset after each line end outside quotes. `data` begins at the start of a row."""
+def line_ends(data: bytes) -> np.ndarray:
+    """Return the offset after each line end: LF, CR LF or a lone CR."""
     chars = np.frombuffer(data, np.uint8)
     breaks = np.flatnonzero(chars == _LF)
     if _CR in data:
         returns = np.flatnonzero(chars == _CR)
         alone = returns[chars[np.minimum(returns + 1, len(chars) - 1)] != _LF]
         breaks = np.sort(np.concatenate([breaks, alone]))
+    return breaks + 1
+
+
+def row_ends(data: bytes, separators: str) -> np.ndarray:
+    """Return the offset after each line end outside quotes. `data` begins at the start of a row."""
+    ends, chars = line_ends(data), np.frombuffer(data, np.uint8)
     if _QUOTE not in data:
-        return breaks + 1
+        return ends
 
     # Only runs of an odd number of quotes matter. After a separator or line end, such a run opens
     # or closes a cell. Anywhere else it closes one or is plain text, as in 5" nails: either way,
@@ -42,7 +48,7 @@ def row_ends(data: bytes, separators: str) -> np.ndarray:
     toggles = np.isin(chars[runs - 1], list(f"{separators}\r\n".encode())) | (runs == 0)
     count = np.cumsum(toggles)
     inside = (count - np.maximum.accumulate(np.where(toggles, 0, count))) % 2 == 1
-    return breaks[~np.append(False, inside)[np.searchsorted(runs, breaks)]] + 1
+    return ends[~np.append(False, inside)[np.searchsorted(runs, ends)]]
 
 
 @dataclass(frozen=True)
@@ -74,17 +80,23 @@ class Rows:
     def _of(cls, file: TextFile, start: int, data: bytes, separators: str, whole: bool) -> "Rows":
         if whole and not data.endswith((b"\n", b"\r")):
             data += b"\n"
-        edges = np.append(0, row_ends(data, separators))
+        marks = "".join(f"\\x{ord(c):02x}" for c in separators)
+        edges = np.append(0, line_ends(data))
+        # Following quotes from line to line is slow, and most files have none that need it.
+        spanning = _QUOTE in data and not _are_sound(_cut(data, edges), marks).all()
+        if spanning:
+            edges = np.append(0, row_ends(data, separators))
         too_long = np.flatnonzero(np.diff(edges, append=len(data)) > MAX_ROW_BYTES)
         if len(too_long):
             raise file.error(start + edges[too_long[0]], _TOO_LONG)
         if whole and edges[-1] < len(data):
             raise file.error(start + edges[-1], _UNCLOSED)
-        buffers = [None, pa.py_buffer(edges), pa.py_buffer(data)]
-        lines = pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, buffers)
-        offsets, marks = start + edges[:-1], "".join(f"\\x{ord(c):02x}" for c in separators)
-        if _QUOTE in data:
-            _check_quotes(file, lines, offsets, marks)
+        lines, offsets = _cut(data, edges), start + edges[:-1]
+        if spanning:
+            # Two stray quotes must not make one row of all the lines between them.
+            broken = _matches(lines, r"[\r\n][^\r\n]") & ~_are_sound(lines, marks)
+            if broken.any():
+                raise file.error(offsets[broken][0], _UNCLOSED)
         empty = _matches(lines, rf'^(?:[\s,;{marks}]|"")*$')
         if not empty.any():
             return cls(file, lines, offsets)
@@ -138,10 +150,11 @@ def _first_cut(read: Callable[[int, int], bytes], size: int, separator: str) -> 
     window = read(size, size + MAX_ROW_BYTES)
     if skip := window.find(b"\n") + 1:
         # That line end may be inside quotes or outside. A row end that both readings agree on
-        # is a true one; and if the first finds none, its row would be over the limit.
+        # is a true one; and it is outside if no quote could close within the limit of a row.
         if_inside = row_ends(b'"x' + window[skip:], separator) - 2
         agreed = np.intersect1d(if_inside, row_ends(window[skip:], separator))
-        if len(agreed) or not len(if_inside):
+        never_closed = _QUOTE not in window or (len(window) == MAX_ROW_BYTES and not len(if_inside))
+        if len(agreed) or never_closed:
             return size + skip + (int(agreed[0]) if len(agreed) else 0)
     ends = row_ends(read(0, size + MAX_ROW_BYTES), separator)
     return next((int(end) for end in ends[ends > size]), None)
@@ -155,13 +168,16 @@ def _slice(data: bytes, start: int, stop: int) -> bytes:
     return data[start:stop]
 
 
-def _check_quotes(file: TextFile, lines: pa.Array, offsets: np.ndarray, marks: str) -> None:
-    """Refuse a row of several lines that only two stray quotes hold together."""
-    several = np.flatnonzero(_matches(lines, r"[\r\n][^\r\n]"))
+def _cut(data: bytes, edges: np.ndarray) -> pa.LargeBinaryArray:
+    """Return the pieces between `edges`, without a copy."""
+    buffers = [None, pa.py_buffer(edges), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, buffers)
+
+
+def _are_sound(lines: pa.Array, marks: str) -> np.ndarray:
+    """Tell for each line whether every quote that opens a cell is closed at that cell's end."""
     cell = rf'(?:"(?:[^"]|"")*" *|[^"{marks}\r\n][^{marks}\r\n]*)?'
-    sound = _matches(lines.take(several), rf"^{cell}(?:[{marks}]{cell})*[\r\n]+$")
-    if not sound.all():
-        raise file.error(int(offsets[several[~sound][0]]), _UNCLOSED)
+    return _matches(lines, rf"^{cell}(?:[{marks}]{cell})*[\r\n]+$")
 
 
 def _matches(lines: pa.Array, pattern: str) -> np.ndarray:

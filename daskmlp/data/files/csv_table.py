@@ -56,8 +56,10 @@ class CSVTable(Table):
         """Return an empty frame of these columns, and one read for each partition in order."""
         if not len(self.sample):
             raise ValueError(f"{self.name} has a header and no rows of data.")
-        # A number takes eight bytes in memory, however short its text.
-        growth = max(1.0, 8 * len(columns) * len(self.sample) / self.sample.data.size)
+        # In memory, a cell takes eight bytes however short it is, and text its letters as well.
+        text = self.sample.data.to_pybytes()
+        letters = len(text.translate(None, b'0123456789.,;\t"-\r\n'))
+        growth = max(1.0, (8 * len(columns) * len(self.sample) + letters) / len(text))
         size = max(1, int(0.75 * limits.PARTITION_BYTES / growth))
         cut = functools.partial(self._blocks, sources=[c.source for c in columns], size=size)
         blocks = [block for found in for_each_file(cut, self.files) for block in found]
@@ -82,6 +84,8 @@ class CSVTable(Table):
                     f"That name is on line {line}. If that line is the header, pass --header "
                     f"--skip-rows {line - 1}."
                 )
+        if len(self.columns) == 1:
+            return f"It was read with the separator {self.dialect.separator!r}; see --separator."
         return "" if self.dialect.header else "It has no header, so columns go by their numbers."
 
     def _first_with_rows(self) -> tuple[TextFile, Rows]:

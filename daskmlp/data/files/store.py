@@ -12,7 +12,7 @@ import zarr
 
 from daskmlp.data.files.dataset import Roles
 from daskmlp.data.files.outputs import MANIFEST
-from daskmlp.data.files.tables import Column, Read, Table, fold
+from daskmlp.data.files.tables import Column, Read, Table
 from daskmlp.data.files.typed_columns import TypedColumn
 from daskmlp.data.files.zarr_arrays import GuardedArray
 
@@ -60,17 +60,22 @@ class StoredTable(Table):
         self.columns = list(dict.fromkeys(entry["name"] for entry in self.entries))
         self.not_features = set(self.columns) - set(self._with_role("feature"))
 
-    def with_defaults(self, roles: Roles) -> Roles:
+    def with_defaults(self, roles: Roles, *, features: bool) -> Roles:
         """Fill in the roles that the user left open with those of the ingest."""
-        taken = {fold(name) for name in [*roles.features, *roles.target, *roles.weight]}
+        taken = {
+            self.find(name, "a feature, target or weight")
+            for name in roles.features + roles.target + roles.weight
+        }
 
-        def stored(role: str) -> tuple[str, ...]:
-            return tuple(name for name in self._with_role(role) if fold(name) not in taken)
+        def stored(role: str, but: Sequence[str] = ()) -> tuple[str, ...]:
+            others = taken | {self.find(name, "an id") for name in but}
+            return tuple(name for name in self._with_role(role) if name not in others)
 
         return replace(
             roles,
             target=roles.target or stored("target"),
             weight=roles.weight or stored("weight"),
+            features=roles.features or (stored("feature", but=roles.ids) if features else ()),
             ids=roles.ids or self._with_role("id"),
         )
 
@@ -81,9 +86,9 @@ class StoredTable(Table):
         as_value = {e["name"]: e for e in sorted(self.entries, key=lambda e: e["role"] != "id")}
         entries = [(as_id if c.kind == "id" else as_value)[c.source] for c in columns]
         n_rows, step = self.manifest["n_rows"], self.manifest["chunk_rows"]
-        # Only text that must become numbers or dates needs a look at its values.
+        # Only a column that may have to change its kind needs a look at its values.
         looks = any(
-            c.kind in ("number", "date") and e["type"] == "text"
+            c.kind == "date" or (c.kind == "number" and e["type"] == "text")
             for c, e in zip(columns, entries, strict=True)
         )
         sample = _decode(self.arrays, entries, slice(0, 1024 if looks else 0))
@@ -128,6 +133,6 @@ def _decode(
         elif entry["type"] == "text":
             column = pa.array(values, pa.large_string(), mask=mask)
         else:
-            column = pa.array(values.view(entry["type"]), mask=mask)
+            column = pa.array(values.view(entry["type"]), mask=mask, from_pandas=True)
         columns.append(column)
     return columns

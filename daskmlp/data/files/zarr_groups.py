@@ -31,7 +31,7 @@ def read_zarr(
     manifest = store.read_manifest(node, str(place))
     if manifest and "columns" in manifest:
         table = store.StoredTable(node, manifest, str(place))
-        return from_table(table, table.with_defaults(roles), text, like)
+        return from_table(table, table.with_defaults(roles, features=not like), text, like)
     for name in manifest["arrays"] if manifest else ():
         store.open_array(node, name, str(place))  # A lost y must not pass for "no target".
     return _from_arrays(node, str(place), roles, manifest.get("ids", ()) if manifest else ())
