@@ -99,7 +99,7 @@ def is_lazy(values: Any) -> bool:
 
 def is_frame(values: Any) -> bool:
     """Tell whether values are a pandas or Dask data frame."""
-    return hasattr(values, "columns")
+    return hasattr(values, "columns") and values.ndim == 2
 
 
 def whole_rows(array: Any) -> Any:

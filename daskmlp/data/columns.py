@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from daskmlp.data.chunks import is_frame
+
 NUMBER, CATEGORY, DATE = "number", "category", "date"
 DATE_PARTS = ("time", "day of year", "weekday", "hour")
 
@@ -41,7 +43,7 @@ class Schema:
     @classmethod
     def of(cls, X: Any) -> Schema:
         """Describe an array or data frame, lazy or not."""
-        if not hasattr(X, "columns"):
+        if not is_frame(X):
             return cls(math.prod(X.shape[1:]))
         names = tuple(map(str, X.columns))
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -62,7 +64,7 @@ class Schema:
 
     def check(self, X: Any, model: str) -> None:
         """Refuse an array of another width, or a frame that lacks a column."""
-        if self.names and hasattr(X, "columns"):
+        if self.names and is_frame(X):
             present = set(map(str, X.columns))
             if missing := [name for name in self.names if name not in present]:
                 raise ValueError(
@@ -74,9 +76,7 @@ class Schema:
                 "X must have shape (n_rows, n_features). Reshape your data with X.reshape(1, -1) "
                 "if it is one row, or X.reshape(-1, 1) if it is one feature."
             )
-        elif (
-            width := len(X.columns) if hasattr(X, "columns") else math.prod(X.shape[1:])
-        ) != self.width:
+        elif (width := len(X.columns) if is_frame(X) else math.prod(X.shape[1:])) != self.width:
             raise ValueError(
                 f"X has {width} features, but {model} is expecting {self.width} features as input."
             )
@@ -100,10 +100,11 @@ class Schema:
 def factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Return each row's position in a list of category names. Missing values are named ""."""
     codes, values = pd.factorize(column.array, use_na_sentinel=False)
-    return codes, [_category_name(value) for value in values.tolist()]
+    return codes, [value_name(value) for value in values.tolist()]
 
 
-def _category_name(value: Any) -> str:
+def value_name(value: Any) -> str:
+    """Spell a category or label the same way, whatever type it was read as."""
     if isinstance(value, str):
         return value
     if pd.isna(value):

@@ -59,8 +59,7 @@ class Features:
         if not enabled:
             if set(schema.kinds) - {"number"}:
                 raise ValueError("With preprocess=False every column of X must hold numbers.")
-            width = schema.width
-            return cls(schema, np.zeros(width), np.ones(width), np.zeros(0, int), (), False)
+            return cls.untouched(schema)
         extent = np.nan_to_num(survey.high - survey.low)
         if survey.sample is None:  # Centring would make sparse rows dense.
             centre, spread = np.zeros(len(extent)), np.nan_to_num(np.fmax(survey.high, -survey.low))
@@ -75,6 +74,13 @@ class Features:
         pairs = zip(schema.named(CATEGORY), survey.categories, strict=True)
         vocabularies = tuple(_vocabulary(name, tally) for name, tally in pairs)
         return cls(schema, centre, factor, np.flatnonzero(survey.has_missing), vocabularies)
+
+    @classmethod
+    def untouched(cls, schema: Schema) -> Features:
+        """Return the preparation that does nothing."""
+        return cls(
+            schema, np.zeros(schema.width), np.ones(schema.width), np.zeros(0, int), (), False
+        )
 
     @property
     def width(self) -> int:

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import dask
@@ -99,9 +100,10 @@ class Scheduler(ABC):
     def map_in_order(self, values: Iterable[Delayed]) -> Iterator[Any]:
         """Yield many large results in order, with only a few computed ahead."""
         ahead: deque[Delayed] = deque()
-        for value in values:
-            ahead.extend(self.keep([value]))
-            if len(ahead) > self.resources.threads:
+        remaining = iter(values)
+        while some := list(islice(remaining, self.resources.threads)):
+            ahead.extend(self.keep(some))
+            while len(ahead) > len(some):
                 yield self.compute(ahead.popleft())
         while ahead:
             yield self.compute(ahead.popleft())

@@ -62,7 +62,7 @@ def _shuffle(parts: list[_Part], scheduler: Scheduler, rng: np.random.Generator)
     # Each bucket gets one partition from every group, so it is a fair sample of all rows.
     buckets: list[list[_Part]] = [[] for _ in range(width)]
     for groups_left in range(math.ceil(len(parts) / width), 0, -1):
-        group = [parts.pop() for _ in range(len(parts) // groups_left)]
+        group = [parts.pop(0) for _ in range(len(parts) // groups_left)]
         for bucket, part in zip(buckets, _exchange(group, width, scheduler, rng), strict=False):
             bucket.append(part)
     return [part for bucket in buckets if bucket for part in _shuffle(bucket, scheduler, rng)]
@@ -76,7 +76,7 @@ def _exchange(
     width = min(width, total)
     hands, dealt = [], 0
     while parts:
-        block, rows = parts.pop()
+        block, rows = parts.pop(0)
         hands.append(task("shuffle-deal", _deal, block, width=width, dealt=dealt, seed=_seed(rng)))
         dealt += rows
     outputs = []

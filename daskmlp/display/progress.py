@@ -1,1 +1,2 @@
-def progress_view(verbose): return None
+def progress_view(verbose):
+    return None

@@ -40,7 +40,9 @@ ATTRIBUTES = """recipe_ : Recipe
     feature_kinds_ : dict
         For each name, ``"number"``, ``"category"`` or ``"date"``.
     target_names_ : list of str or None
-        The names of y's columns, if it had any."""
+        The names of y's columns, if it had any.
+    csv_options_ : dict
+        The ``--missing`` and ``--text`` of ``daskmlp train``, which the other commands reuse."""
 
 
 class BaseMLP(Settings, BaseEstimator, ABC):
@@ -99,7 +101,7 @@ class BaseMLP(Settings, BaseEstimator, ABC):
         check_is_fitted(self)
         kind = "MLPClassifier" if self._classifies else "MLPRegressor"
         header = {"kind": kind, "settings": plain_settings(self.get_params())}
-        header["target_names"] = getattr(self, "target_names_", None)
+        header |= {"target_names": self.target_names_, "csv_options": self.csv_options_}
         write_document(path, self._fitted.to_document(header), storage_options)
 
     @classmethod
@@ -116,6 +118,7 @@ class BaseMLP(Settings, BaseEstimator, ABC):
         estimator = cls(**settings)
         estimator._adopt(fitted)
         estimator.target_names_ = document.header["target_names"]
+        estimator.csv_options_ = document.header["csv_options"]
         return estimator
 
     def _train(
@@ -170,6 +173,7 @@ class BaseMLP(Settings, BaseEstimator, ABC):
         names = list(y.columns) if is_frame(y) else [getattr(y, "name", None)]
         named = not hasattr(y, "chunks") and all(isinstance(name, str) for name in names)
         self.target_names_ = names if named else None
+        self.csv_options_: dict[str, list[str]] = {}
 
     def _checked_rows(self, X: Any) -> Any:
         if not hasattr(self, "_fitted"):

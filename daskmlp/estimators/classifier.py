@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -96,13 +95,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             ``rows``, ``accuracy``, ``log_loss`` and, up to 256 classes, ``auc`` (the mean of each
             class against the rest), ``classes`` and ``confusion_matrix`` (a row for each true one).
         """
-        metrics = self._evaluate(X, y, sample_weight)
-        if unknown := metrics.get("unknown_labels"):
-            message = Classes(self.classes_).describe_unknown(list(unknown))
-            if metrics["log_loss"] is None or sum(unknown.values()) > metrics["rows"] / 2:
-                raise ValueError(message)
-            warnings.warn(f"{message} Their rows count as wrong.", stacklevel=2)
-        return metrics
+        return self._evaluate(X, y, sample_weight)
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -16,8 +16,9 @@ import pandas as pd
 
 from daskmlp.data.blocks import as_matrix, take
 from daskmlp.data.chunks import is_frame, is_lazy, whole_rows
+from daskmlp.data.columns import Schema
 from daskmlp.data.features import Features
-from daskmlp.data.targets import Classes, Target
+from daskmlp.data.targets import Classes, Flags, Quantities, Target
 from daskmlp.network.perceptron import MultilayerPerceptron
 
 # Rows are prepared this many values at a time, so memory does not grow with a chunk's size.
@@ -32,6 +33,22 @@ class Predictor:
     network: MultilayerPerceptron
     target: Target
     device: str = "cpu"
+
+    @classmethod
+    def bare(cls, network: MultilayerPerceptron) -> Predictor:
+        """Wrap a trainer's network, reading its task from its last activation."""
+        output = network.architecture.output
+        target: Target = Quantities(np.zeros(output.units), np.ones(output.units))
+        if output.activation == "softmax":
+            target = Classes(np.arange(output.units))
+        elif output.activation in ("sigmoid", "step"):
+            target = Flags(output.units)
+        return cls(Features.untouched(Schema(network.architecture.n_inputs)), network, target)
+
+    @property
+    def has_text_labels(self) -> bool:
+        """Whether this is a classifier whose labels are text."""
+        return self._classes is not None and isinstance(self._classes[0], str)
 
     def outputs(self, x: Any) -> np.ndarray:
         """Return the network's outputs for raw rows in memory, of shape (n_rows, n_outputs)."""
@@ -71,8 +88,8 @@ class Predictor:
 
     def _labeled(self, values: np.ndarray, index: pd.Index, probabilities: bool) -> Any:
         if values.ndim == 1:
-            text = values.dtype.kind in "OU" and isinstance(self._classes[0], str)
-            return pd.Series(values, index, name="prediction", dtype="str" if text else None)
+            dtype = "str" if self.has_text_labels else None
+            return pd.Series(values, index, name="prediction", dtype=dtype)
         return pd.DataFrame(values, index, columns=self._classes if probabilities else None)
 
     @property

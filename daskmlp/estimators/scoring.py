@@ -1,5 +1,6 @@
 """Scoring a predictor chunk by chunk, wherever the chunks are."""
 
+import warnings
 from typing import Any
 
 from daskmlp.data.blocks import as_block
@@ -7,7 +8,8 @@ from daskmlp.data.chunks import is_lazy, unwrap
 from daskmlp.data.graphs import constant, task, tree
 from daskmlp.data.partitions import Origin, check_inputs, partition
 from daskmlp.data.scheduler import active_scheduler
-from daskmlp.estimators.metrics import add_sums, block_sums, finalize
+from daskmlp.data.targets import Classes
+from daskmlp.estimators.metrics import Sums, add_sums, block_sums, finalize
 from daskmlp.estimators.predictor import Predictor
 
 
@@ -15,15 +17,25 @@ def evaluate(predictor: Predictor, X: Any, y: Any, sample_weight: Any) -> dict[s
     """Return every metric of the predictor's task. Data in memory is scored right here."""
     if y is None:
         raise ValueError("Scoring needs targets, but y is None.")
-    inputs = [unwrap(values) for values in (X, y, sample_weight)]
+    metrics = finalize(
+        _sums(predictor, [unwrap(v) for v in (X, y, sample_weight)]), predictor.target
+    )
+    if unknown := metrics.get("unknown_labels"):
+        assert isinstance(predictor.target, Classes)
+        message = predictor.target.describe_unknown(list(unknown))
+        if metrics["log_loss"] is None or sum(unknown.values()) > metrics["rows"] / 2:
+            raise ValueError(message)
+        warnings.warn(f"{message} Their rows count as wrong.", stacklevel=4)
+    return metrics
+
+
+def _sums(predictor: Predictor, inputs: list[Any]) -> Sums:
     if not any(map(is_lazy, inputs)):
         check_inputs(*inputs)
-        return finalize(
-            block_sums(as_block(*inputs), predictor, Origin(0, 0, (0,))), predictor.target
-        )
+        return block_sums(as_block(*inputs), predictor, Origin(0, 0, (0,)))
     with active_scheduler(inputs) as scheduler:
         data = partition(scheduler, *inputs, stage=False)
         shared = constant("model", predictor)
         pairs = zip(data.blocks, data.origins, strict=True)
         parts = [task("score", block_sums, block, shared, origin=origin) for block, origin in pairs]
-        return finalize(scheduler.compute(tree("score-sum", add_sums, parts)), predictor.target)
+        return scheduler.compute(tree("score-sum", add_sums, parts))

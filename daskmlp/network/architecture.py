@@ -168,14 +168,19 @@ class MLPArchitecture:
                 x = dropout(index, x) if dropout else x
         return x
 
-    def __repr__(self) -> str:
+    @property
+    def summary(self) -> str:
+        """The widths and activations, on one line."""
         stages = [str(self.n_inputs)]
         if self.embedding != Embedding():
             stages.append(f"{self.embedding.width(self.n_inputs)} embedded")
         for layer in self.layers:
             no_bias = "" if layer.bias else ", no bias"
             stages.append(f"{layer.units} {activation_name(layer.activation)}{no_bias}")
-        return f"MLPArchitecture({' → '.join(stages)}; {self.n_parameters:,} parameters)"
+        return " → ".join(stages)
+
+    def __repr__(self) -> str:
+        return f"MLPArchitecture({self.summary}; {self.n_parameters:,} parameters)"
 
 
 def _checked_size(size: int, what: str) -> int:

@@ -1,0 +1,45 @@
+"""Results as text for a person, or JSON for a program."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+MAX_PRINTED_CLASSES = 30
+
+
+def report(values: Mapping[str, Any], as_json: bool = False) -> None:
+    """Print named values, and a confusion matrix if they hold one."""
+    if as_json:
+        click.echo(json.dumps(values, default=str))
+        return
+    shown = {name: value for name, value in values.items() if value is not None}
+    matrix = shown.pop("confusion_matrix", None)
+    classes = shown.pop("classes") if matrix else ()
+    width = max(map(len, shown))
+    for name, value in shown.items():
+        click.echo(f"{name.replace('_', ' '):{width}}  {_text(value)}")
+    if matrix and len(classes) <= MAX_PRINTED_CLASSES:
+        rows = [[label, *row] for label, row in zip(classes, matrix, strict=True)]
+        click.echo()
+        _table([["actual \\ predicted", *classes], *rows])
+
+
+def _table(rows: Sequence[Sequence[Any]]) -> None:
+    cells = [[_text(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return _text([f"{_text(key)}={_text(item)}" for key, item in value.items()])
+    if isinstance(value, list):
+        more = f", and {len(value) - 40} more" if len(value) > 40 else ""
+        return ", ".join(map(_text, value[:40])) + more
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 1000 else f"{value:,.0f}"
+    # A label could otherwise carry control codes to the terminal.
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))

@@ -1,0 +1,65 @@
+"""Predictions as a lazy table, ready to be written to a file."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+from daskmlp.data.chunks import lazy_chunks
+from daskmlp.data.columns import value_name
+from daskmlp.data.graphs import constant, task
+from daskmlp.data.targets import Classes, Quantities
+from daskmlp.estimators.predictor import Predictor
+
+
+def prediction_table(
+    predictor: Predictor, X: Any, ids: Any, names: Sequence[str] | None, probabilities: bool
+) -> dd.DataFrame:
+    """Return ids, predictions and probabilities side by side, in the order of the rows.
+
+    Parameters
+    ----------
+    predictor : Predictor
+        The model.
+    X : Dask array or data frame of shape (n_rows, ...)
+        The rows.
+    ids : Dask data frame of shape (n_rows, n_ids), optional
+        With the same partitions as `X`.
+    names : sequence of str, optional
+        The targets' names, for a model of several.
+    probabilities : bool
+        Whether to add a column for each class.
+    """
+    target = predictor.target
+    if probabilities and isinstance(target, Quantities):
+        raise ValueError("Only a classifier has probabilities. Leave out --probabilities.")
+    labels = target.values.tolist() if isinstance(target, Classes) else names or range(target.width)
+    single = isinstance(target, Classes) or target.width == 1
+    columns = ["prediction"] if single else [f"prediction_{label}" for label in labels]
+    columns += [f"probability_{value_name(label)}" for label in labels if probabilities]
+    if ids is not None and (clashes := set(ids.columns) & set(columns)):
+        raise ValueError(f"The id column {clashes.pop()!r} has the name of an output. Rename it.")
+
+    shared = constant("model", predictor)
+    inputs = [lazy_chunks(part, False).values for part in (X, ids) if part is not None]
+    parts = [
+        task("predict", _predict, shared, *chunks, columns=columns)
+        for chunks in zip(*inputs, strict=True)
+    ]
+    meta = _table(
+        predictor, np.empty((0, target.width)), None if ids is None else ids._meta, columns
+    )
+    return dd.from_delayed(parts, meta=meta, verify_meta=False)
+
+
+def _predict(predictor: Predictor, x: Any, ids: Any = None, *, columns: list[str]) -> pd.DataFrame:
+    return _table(predictor, predictor.outputs(x), ids, columns)
+
+
+def _table(predictor: Predictor, outputs: np.ndarray, ids: Any, columns: list[str]) -> pd.DataFrame:
+    decoded = predictor.target.decode(outputs)
+    values = [*(decoded.T if decoded.ndim == 2 else [decoded]), *outputs.T]
+    table = pd.DataFrame(dict(zip(columns, values, strict=False)))
+    return table if ids is None else pd.concat([ids.reset_index(drop=True), table], axis=1)
