@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from daskmlp.data.chunks import is_frame, is_lazy, unwrap
@@ -20,6 +21,7 @@ from daskmlp.estimators.fitting import Fitting
 from daskmlp.estimators.settings import CIRCUMSTANCES, Settings, plain_settings
 from daskmlp.network.losses import Loss
 from daskmlp.network.storage import Document, PathLike, write_document
+from daskmlp.network.views import html_view
 from daskmlp.training.checkpoints import Checkpoints
 from daskmlp.training.monitor import Monitor
 
@@ -208,6 +210,11 @@ class BaseMLP(Settings, BaseEstimator, ABC):
     ) -> tuple[np.ndarray, float] | None:
         """Return a weight for each class and the rows' total weight under them, if any."""
         return None
+
+    def _html_repr(self) -> str:
+        # scikit-learn's own hook, so that `set_config(display="text")` still holds.
+        fitted = hasattr(self, "_fitted")
+        return html_view("estimator_html", self) if fitted else estimator_html_repr(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")

@@ -17,6 +17,7 @@ from daskmlp.network.activations import (
     checked_activation,
 )
 from daskmlp.network.embedding import Embedding
+from daskmlp.network.views import html_view
 
 INITIALIZERS = ("scaled", "uniform")
 
@@ -178,6 +179,9 @@ class MLPArchitecture:
             no_bias = "" if layer.bias else ", no bias"
             stages.append(f"{layer.units} {activation_name(layer.activation)}{no_bias}")
         return " → ".join(stages)
+
+    def _repr_html_(self) -> str:
+        return html_view("architecture_html", self)
 
     def __repr__(self) -> str:
         return f"MLPArchitecture({self.summary}; {self.n_parameters:,} parameters)"

@@ -14,6 +14,7 @@ from daskmlp.network.activations import Activation, activate, activation_name
 from daskmlp.network.architecture import Layer, MLPArchitecture
 from daskmlp.network.embedding import Embedding
 from daskmlp.network.storage import Document, PathLike, write_document
+from daskmlp.network.views import html_view
 
 # Rows go through in slabs of about this many values a layer, which stay in the CPU's cache.
 SLAB_VALUES = 1 << 18
@@ -205,6 +206,9 @@ class MultilayerPerceptron:
 
     def __sizeof__(self) -> int:
         return self._parameters.nbytes
+
+    def _repr_html_(self) -> str:
+        return html_view("model_html", self)
 
     def __repr__(self) -> str:
         return f"MultilayerPerceptron({self._architecture}, {self.dtype})"
