@@ -1,0 +1,226 @@
+"""Permutation importance, computed chunk by chunk wherever the chunks are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from daskmlp.data.blocks import Block, join, take
+from daskmlp.data.checks import check_weights
+from daskmlp.data.chunks import unwrap
+from daskmlp.data.graphs import constant, task, tree
+from daskmlp.data.partitions import Origin, Partitions, partition, partition_rows
+from daskmlp.data.scheduler import Scheduler, active_scheduler
+from daskmlp.data.shuffle import shuffled
+from daskmlp.data.targets import Classes, Quantities, check_targets
+from daskmlp.estimators.metrics import Sums, add_sums, block_sums, finalize
+from daskmlp.estimators.predictor import Predictor
+from daskmlp.network.perceptron import MultilayerPerceptron
+from daskmlp.training.arguments import check_choice, check_count
+
+# For each metric, the direction in which it gets worse. The first is what `score` gives.
+LABEL_METRICS = {"accuracy": -1, "log_loss": 1}
+QUANTITY_METRICS = {"r2": -1, "rmse": 1, "mae": 1}
+# The columns of a partition are shared among this many tasks, so a small sample fills a cluster.
+COLUMN_GROUPS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Importance:
+    """How much a metric worsens when each column is shuffled.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The columns; ``x0``, ``x1``, ... for an array.
+    importances : ndarray of shape (n_features, n_repeats)
+        Positive where the model relies on the column.
+    metric : str
+        What was measured.
+    baseline : float
+        Its value with nothing shuffled.
+    """
+
+    names: tuple[str, ...]
+    importances: np.ndarray
+    metric: str
+    baseline: float
+
+    @property
+    def importances_mean(self) -> np.ndarray:
+        """The mean over the repeats, of shape (n_features,)."""
+        return self.importances.mean(axis=1)
+
+    @property
+    def importances_std(self) -> np.ndarray:
+        """The standard deviation over the repeats, of shape (n_features,)."""
+        return self.importances.std(axis=1)
+
+
+def permutation_importance(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    metric: str | None = None,
+    n_repeats: int = 3,
+    max_rows: int | None = 50_000,
+    random_state: int | None = 0,
+) -> Importance:
+    """Measure how much a model relies on each column, on the active cluster or on threads.
+
+    Parameters
+    ----------
+    model : estimator or MultilayerPerceptron
+        A fitted model.
+    X : array, sparse matrix or data frame of shape (n_rows, ...)
+        Rows that the model was not trained on, lazy or not, in any order.
+    y : array-like of shape (n_rows,) or (n_rows, n_targets)
+        Labels or targets.
+    sample_weight : array-like of shape (n_rows,), optional
+        Each row's influence.
+    metric : str, optional
+        ``"accuracy"`` (the default) or ``"log_loss"`` for labels; ``"r2"`` (the default),
+        ``"rmse"`` or ``"mae"`` for quantities.
+    n_repeats : int
+        Shuffles of each column.
+    max_rows : int or None
+        The size of a sample from all chunks, or None for every row. Each row is predicted
+        ``n_features * n_repeats`` times.
+    random_state : int or None
+        Fixes the sample and the shuffles.
+
+    Returns
+    -------
+    Importance
+    """
+    predictor = predictor_of(model, X)
+    target, schema = predictor.target, predictor.features.schema
+    metrics = QUANTITY_METRICS if isinstance(target, Quantities) else LABEL_METRICS
+    metric = metric or next(iter(metrics))
+    check_choice("metric", metric, metrics)
+    check_count("n_repeats", n_repeats)
+    if max_rows is not None:
+        check_count("max_rows", max_rows)
+    rng, inputs = np.random.default_rng(random_state), (X, y, sample_weight)
+    groups = np.array_split(np.arange(schema.width), min(COLUMN_GROUPS, schema.width))
+
+    with active_scheduler(inputs) as scheduler:
+        data = sample(scheduler, predictor, inputs, max_rows, rng)
+        if len(data) > 1:
+            # A column that the rows are sorted by hardly varies within a chunk. Once rows are
+            # mixed between chunks, shuffling within each is as good as shuffling them all.
+            data = shuffled(data, scheduler, _seed(rng))
+        shared = constant("model", predictor)
+        seeded = [(block, _seed(rng)) for block in data.blocks]
+        trials: list[Any] = [[None], *(np.repeat(group, n_repeats).tolist() for group in groups)]
+        totals = []
+        for columns in trials:
+            run = partial(_trial_sums, columns=columns)
+            parts = [task("importance", run, block, shared, seed=seed) for block, seed in seeded]
+            totals.append(tree("importance-sum", _add_trials, parts))
+        baseline, *found = (finalize(s, target) for sums in scheduler.stream(totals) for s in sums)
+
+    unknown = baseline.get("unknown_labels", {})
+    if isinstance(target, Classes) and (
+        baseline["log_loss"] is None or sum(unknown.values()) > baseline["rows"] / 2
+    ):
+        raise ValueError(target.describe_unknown(list(unknown)))
+    values = np.reshape([trial[metric] for trial in found], (schema.width, n_repeats))
+    worsening = metrics[metric] * (values - baseline[metric]) + 0.0  # Never -0.
+    return Importance(
+        tuple(schema.names or schema.number_names), worsening, metric, baseline[metric]
+    )
+
+
+def predictor_of(model: Any, X: Any = None) -> Predictor:
+    """Return the predictor of a model of either level, having checked that `X` suits it."""
+    if isinstance(model, MultilayerPerceptron):
+        predictor = Predictor.bare(model)
+    elif hasattr(model, "_fitted"):
+        predictor = model._fitted.predictor
+    else:
+        raise ValueError(
+            "Give a fitted MLPClassifier or MLPRegressor, or a MultilayerPerceptron. This "
+            f"{type(model).__name__} is not fitted, or is none of them."
+        )
+    if X is not None:
+        predictor.features.schema.check(unwrap(X), type(model).__name__)
+    return predictor
+
+
+def sample(
+    scheduler: Scheduler,
+    predictor: Predictor,
+    inputs: tuple[Any, Any, Any],
+    max_rows: int | None,
+    rng: np.random.Generator,
+) -> Partitions:
+    """Draw at most `max_rows` checked rows of (X, y, sample_weight), evenly from all chunks."""
+    if inputs[1] is None:
+        raise ValueError("This needs targets, but y is None.")
+    classify = not isinstance(predictor.target, Quantities)
+    data = partition(scheduler, *inputs, stage=False).checked(partial(_check, classify=classify))
+    if max_rows is None or data.total_rows <= max_rows:
+        return data
+    quotas = np.diff(np.cumsum([0, *data.rows]) * max_rows // data.total_rows).tolist()
+    # The draws are joined, since a column cannot be shuffled well among a handful of rows.
+    draws: list[list[Any]] = []
+    rows: list[int] = []
+    for block, quota in zip(data.blocks, quotas, strict=True):
+        if quota:
+            if not rows or rows[-1] + quota > partition_rows(data.row_bytes):
+                draws.append([])
+                rows.append(0)
+            draws[-1].append(task("sample", _draw, block, count=quota, seed=_seed(rng)))
+            rows[-1] += quota
+    return Partitions([tree("sample-join", join, parts) for parts in draws], rows, data.row_bytes)
+
+
+def _check(block: Block, origin: Origin, classify: bool) -> Block:
+    check_weights(block.weight, origin)
+    return check_targets(block, origin, classify)
+
+
+def _seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(1 << 62))
+
+
+def _draw(block: Block, count: int, seed: int) -> Block:
+    return take(block, np.random.default_rng(seed).choice(len(block), count, replace=False))
+
+
+def _trial_sums(block: Block, predictor: Predictor, columns: list, seed: int) -> list[Sums]:
+    """Score a block once for each of `columns`, with that one shuffled; None shuffles none."""
+    rng, trials = np.random.default_rng(seed), []
+    for column in columns:
+        x = block.x
+        if column is not None:
+            x = _permuted(x, column, predictor.features.schema.names, rng.permutation(len(block)))
+        sums = block_sums(Block(x, block.y, block.weight), predictor, Origin(0, 0, (0,)))
+        # These two are large, and no metric here needs them.
+        trials.append({n: v for n, v in sums.items() if n not in ("histograms", "confusion")})
+    return trials
+
+
+def _permuted(x: Any, column: int, names: tuple[str, ...], order: np.ndarray) -> Any:
+    if scipy.sparse.issparse(x):
+        return scipy.sparse.hstack([x[:, :column], x[:, [column]][order], x[:, column + 1 :]])
+    if isinstance(x, pd.DataFrame):
+        place = list(map(str, x.columns)).index(names[column]) if names else column
+        x = x.copy(deep=False)
+        x.isetitem(place, x.iloc[:, place].array.take(order))
+        return x
+    x = x.copy()
+    x[:, column] = x[order, column]
+    return x
+
+
+def _add_trials(*parts: list[Sums]) -> list[Sums]:
+    return [add_sums(*trial) for trial in zip(*parts, strict=True)]
