@@ -1,0 +1,159 @@
+"""HTML views of an architecture, a model and a fitted estimator."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from daskmlp.display.curves import curves_svg
+from daskmlp.display.status import duration
+from daskmlp.display.theme import card
+from daskmlp.network.activations import activation_name
+
+if TYPE_CHECKING:
+    from daskmlp.data.features import Features
+    from daskmlp.estimators.base import BaseMLP
+    from daskmlp.network.architecture import MLPArchitecture
+    from daskmlp.network.perceptron import MultilayerPerceptron
+
+MOST_ROWS = 100
+MOST_CHARACTERS = 120
+
+
+def architecture_html(architecture: MLPArchitecture) -> str:
+    """Show the stages of an architecture, with their parameters."""
+    return card(_title("MLPArchitecture", _size(architecture)), _stages(architecture))
+
+
+def model_html(model: MultilayerPerceptron) -> str:
+    """Show a perceptron's stages and the range of its weights."""
+    architecture = model.architecture
+    rows = [
+        (name, " × ".join(map(str, array.shape)), *(f"{f(array):.3g}" for f in _STATISTICS))
+        for name, array in architecture.unflatten(model.parameters).items()
+    ]
+    return card(
+        _title("MultilayerPerceptron", _size(architecture), str(model.dtype)),
+        _stages(architecture),
+        _section("Parameters", ("array", "shape", "lowest", "highest", "deviation"), rows),
+    )
+
+
+def estimator_html(estimator: BaseMLP) -> str:
+    """Show a fitted estimator's network, learning curves, columns, classes and settings."""
+    architecture, history = estimator.model_.architecture, estimator.history_
+    facts = [_size(architecture)]
+    if history:
+        facts += [_plural(estimator.n_iter_, "epoch"), duration(history[-1]["seconds"])]
+    features = estimator._fitted.predictor.features
+    parts = [
+        _title(type(estimator).__name__, *facts),
+        _stages(architecture),
+        curves_svg(history),
+        _section(
+            _plural(features.schema.width, "column"),
+            ("name", "kind", "preparation"),
+            _columns(features),
+        ),
+    ]
+    if hasattr(estimator, "classes_"):
+        labels = list(enumerate(estimator.classes_))
+        parts.append(_section(f"{len(labels):,} classes", ("output", "label"), labels))
+    elif estimator.target_names_:
+        names = list(enumerate(estimator.target_names_))
+        parts.append(_section(_plural(len(names), "target"), ("output", "name"), names))
+    return card(*parts, _section("Settings", ("name", "value", ""), _settings(estimator)))
+
+
+_STATISTICS = (np.min, np.max, np.std)
+
+
+def _columns(features: Features) -> list[tuple[str, str, str]]:
+    schema = features.schema
+    numbers = iter(range(len(features.centre)))  # Plain numbers come first, in their order.
+    vocabularies, flagged = iter(features.vocabularies), set(features.flagged.tolist())
+    rows = []
+    kinds = schema.kinds or ("number",) * schema.width
+    for name, kind in zip(schema.names or schema.number_names, kinds, strict=True):
+        if kind == "category":
+            known = next(vocabularies)
+            note = ", ".join(value or "(missing)" for value in known[:5])
+            note += f" and {len(known) - 5:,} more" if len(known) > 5 else ""
+        elif kind == "date":
+            note = "time, day of year, weekday and hour"
+        elif not features.enabled:
+            note = "none"
+        elif factor := features.factor[index := next(numbers)]:
+            note = f"centre {features.centre[index]:.4g}, spread {1 / factor:.4g}"
+            note += ", sometimes missing" if index in flagged else ""
+        else:
+            note = "constant, so ignored"
+        rows.append((name, kind, note))
+    return rows
+
+
+def _settings(estimator: BaseMLP) -> list[tuple[str, Any, str]]:
+    """List the recipe's settings, then any other that is not at its default."""
+    given, used = estimator.get_params(deep=False), asdict(estimator.recipe_)
+    rows = [(n, v, "automatic" if given.get(n) == "auto" else "") for n, v in used.items()]
+    for name, value in given.items():
+        changed = repr(value) != repr(getattr(type(estimator), name, None))
+        # A checkpoint's URL may hold a password, and notebooks get shared.
+        if changed and name not in (*used, "checkpoint", "callbacks"):
+            rows.append((name, activation_name(value) if callable(value) else value, ""))
+    return rows
+
+
+def _stages(architecture: MLPArchitecture) -> str:
+    def size(prefix: str) -> str:
+        shapes = architecture.shapes.items()
+        return _plural(sum(math.prod(s) for n, s in shapes if n.startswith(prefix)), "parameter")
+
+    embedding = architecture.embedding
+    stages = [(architecture.n_inputs, "inputs", "")]
+    if embedding.periodic or embedding.categories:
+        stages.append((embedding.width(architecture.n_inputs), "embedded", size("embedding.")))
+    for index, layer in enumerate(architecture.layers):
+        name = activation_name(layer.activation) + ("" if layer.bias else ", no bias")
+        stages.append((layer.units, name, size(f"layer{index}.")))
+    boxes = (
+        f'<div><div class="dm-stage"><b>{width:,}</b>{_text(name)}<small>{note}</small></div></div>'
+        for width, name, note in stages
+    )
+    return f'<div class="dm-stages">{"".join(boxes)}</div>'
+
+
+def _title(name: str, *facts: str) -> str:
+    return (
+        f'<div class="dm-row"><b>{_text(name)}</b>'
+        f'<span class="dm-soft">{" · ".join(facts)}</span></div>'
+    )
+
+
+def _section(title: str, header: Iterable[str], rows: Sequence[Sequence[Any]]) -> str:
+    """Render a folded table. It is a grid, since each editor restyles ``<table>`` in its way."""
+    cells = [f"<b>{name}</b>" for name in header]
+    style = f"grid-template-columns:repeat({len(cells) - 1},fit-content(40%)) 1fr"
+    cells += [f"<span>{_text(value)}</span>" for row in rows[:MOST_ROWS] for value in row]
+    if len(rows) > MOST_ROWS:
+        cells.append(f'<i style="grid-column:1/-1">and {len(rows) - MOST_ROWS:,} more</i>')
+    table = f'<div class="dm-table" style="{style}">{"".join(cells)}</div>'
+    return f"<details><summary>{title}</summary>{table}</details>"
+
+
+def _size(architecture: MLPArchitecture) -> str:
+    return _plural(architecture.n_parameters, "parameter")
+
+
+def _plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _text(value: Any) -> str:
+    text = str(value)
+    return escape(text if len(text) <= MOST_CHARACTERS else text[: MOST_CHARACTERS - 1] + "…")
