@@ -1,0 +1,3 @@
+- {op: replace, path: /spec/worker/replicas, value: 1}
+- {op: replace, path: /spec/worker/spec/containers/0/resources/limits/cpu, value: "2"}
+- {op: replace, path: /spec/worker/spec/containers/0/resources/limits/memory, value: 4Gi}
