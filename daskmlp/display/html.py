@@ -112,7 +112,7 @@ def _settings(estimator: BaseMLP) -> list[tuple[str, Any, str]]:
 def _stages(architecture: MLPArchitecture) -> str:
     def size(prefix: str) -> str:
         shapes = architecture.shapes.items()
-        return _plural(sum(math.prod(s) for n, s in shapes if n.startswith(prefix)), "parameter")
+        return _plural(sum(math.prod(s) for n, s in shapes if n.startswith(prefix)), "param")
 
     embedding = architecture.embedding
     stages = [(architecture.n_inputs, "inputs", "")]

@@ -79,7 +79,7 @@ def plot_weights(
     shape : (height, width) or (height, width, channels), optional
         The shape of a row; by default, a square. Channels are averaged.
     max_units : int
-        How many units to show, those with the largest weights first.
+        The most units to show. Those with the largest weights are chosen, and keep their order.
     ax : Axes, optional
         Where to draw; by default, in a new figure.
 
@@ -101,7 +101,7 @@ def plot_weights(
     weights = predictor.network.weights[0][:, :pixels] * (features.factor != 0)
     strongest = np.argsort(-np.linalg.norm(weights, axis=1), kind="stable")[:max_units]
     height, width = shape[:2]
-    images = weights[strongest].reshape(len(strongest), height, width, -1).mean(axis=3)
+    images = weights[np.sort(strongest)].reshape(len(strongest), height, width, -1).mean(axis=3)
 
     columns = min(len(images), math.ceil(math.sqrt(2 * len(images))))
     rows = math.ceil(len(images) / columns)

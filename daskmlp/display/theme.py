@@ -20,12 +20,13 @@ font:13px/1.5 system-ui,sans-serif;font-variant-numeric:tabular-nums}}
 .daskmlp .dm-row a:any-link{{color:var(--dm-training)}}
 .daskmlp .dm-bar{{height:6px;margin:6px 0 8px;border-radius:3px;background:var(--dm-line)}}
 .daskmlp .dm-bar div{{height:100%;border-radius:3px;background:var(--dm-training)}}
-.daskmlp .dm-waiting{{animation:dm-pulse 1s infinite alternate;opacity:.5}}
-@keyframes dm-pulse{{to{{opacity:.1}}}}
-@media (prefers-reduced-motion){{.daskmlp .dm-waiting{{animation:none}}}}
+.daskmlp .dm-bar .dm-waiting{{opacity:.6;animation:dm-march 1s linear infinite;
+background:linear-gradient(90deg,var(--dm-training) 50%,transparent 0) 0 0/24px}}
+@keyframes dm-march{{to{{background-position:24px 0}}}}
+@media (prefers-reduced-motion){{.daskmlp .dm-bar .dm-waiting{{animation:none}}}}
 .daskmlp .dm-stages{{display:flex;flex-wrap:wrap;align-items:center;gap:8px 0;margin:10px 0}}
 .daskmlp .dm-stages>div{{display:flex;align-items:center}}
-.daskmlp .dm-stages>div+div:before{{content:"→";margin:0 8px;opacity:.6}}
+.daskmlp .dm-stages>div+div:before{{content:"→";margin:0 6px;opacity:.6}}
 .daskmlp .dm-stage{{min-width:52px;padding:6px 10px;border-radius:6px;text-align:center;
 background:rgba(128,128,128,.12);line-height:1.3}}
 .daskmlp .dm-stage b{{display:block;font-size:17px;color:var(--dm-training)}}
@@ -34,7 +35,8 @@ background:rgba(128,128,128,.12);line-height:1.3}}
 .daskmlp summary{{cursor:pointer}}
 .daskmlp .dm-table{{display:grid;gap:2px 20px;max-height:280px;margin:6px 14px;overflow:auto}}
 .daskmlp .dm-table>*{{overflow-wrap:anywhere;white-space:pre-wrap}}
-.daskmlp svg{{display:block;width:100%;height:auto;margin:4px 0;stroke-linejoin:round}}
+.daskmlp svg{{display:block;width:100%;height:auto;margin:4px 0;stroke-linejoin:round;
+overflow:visible}}
 .daskmlp svg text{{fill:currentColor;font-size:11px;opacity:.75}}
 </style>"""
 

@@ -35,8 +35,8 @@ def test_an_architecture_shows_each_layer():
     page = Page(MLPArchitecture(2).with_layer(10).with_layer(1, "sigmoid", bias=False))
     assert page.after("MLPArchitecture", 9) == [
         *("40 parameters", "2", "inputs"),
-        *("10", "relu", "30 parameters"),
-        *("1", "sigmoid, no bias", "10 parameters"),
+        *("10", "relu", "30 params"),
+        *("1", "sigmoid, no bias", "10 params"),
     ]
 
 

@@ -84,11 +84,11 @@ def test_activations_with_their_derivatives(ax):
     assert_allclose([line.get_ydata() for p in panels for line in p.lines], expected, atol=1e-7)
 
 
-def test_weights_become_images_with_the_strongest_first(ax):
-    weights = [1, 0, 0, 0, 0, -1, 0, 4, 0, 2, 0, 0]
-    model = MultilayerPerceptron(MLPArchitecture(6).with_layer(2, bias=False), weights)
-    mosaic = display.plot_weights(model, (2, 3), ax=ax).images[0].get_array()
-    assert_array_equal(mosaic.filled(9), [[0, 1, 0, 9, 1, 0, 0], [0.5, 0, 0, 9, 0, 0, -1]])
+def test_the_strongest_units_become_images(ax):
+    weights = [1, 0, 0, 0, 0, -1] + [0.1] * 6 + [0, 4, 0, 2, 0, 0]
+    model = MultilayerPerceptron(MLPArchitecture(6).with_layer(3, bias=False), weights)
+    mosaic = display.plot_weights(model, (2, 3), max_units=2, ax=ax).images[0].get_array()
+    assert_array_equal(mosaic.filled(9), [[1, 0, 0, 9, 0, 1, 0], [0, 0, -1, 9, 0.5, 0, 0]])
     with pytest.raises(ValueError, match=r"Pass shape="):
         display.plot_weights(model)
 
