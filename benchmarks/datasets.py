@@ -1,4 +1,4 @@
-"""The five benchmark sets, read from a data folder. docs/benchmarks.md says where each is published."""
+"""The five benchmark sets, read from a folder that docs/benchmarks.md describes."""
 
 import argparse
 import gzip
@@ -44,13 +44,17 @@ class Data:
     def for_peers(self):
         """Return scaled, filled-in, one-hot and shuffled X, y, and X_test scaled alike."""
         if isinstance(self.X, pd.DataFrame):
-            both = pd.get_dummies(pd.concat([self.X, self.X_test])).to_numpy("float32", na_value=np.nan)
+            both = pd.get_dummies(pd.concat([self.X, self.X_test])).to_numpy(
+                "float32", na_value=np.nan
+            )
             X, X_test = both[: len(self.X)], both[len(self.X) :]
             mean, deviation = np.nanmean(X, axis=0), np.nanstd(X, axis=0)
         else:  # One deviation for all pixels, or the borders would blow up.
             X, X_test = self.X.astype("float32"), self.X_test.astype("float32")
             mean, deviation = X.mean(axis=0), X.std()
-        X, X_test = (np.nan_to_num((x - mean) / np.where(deviation > 0, deviation, 1)) for x in (X, X_test))
+        X, X_test = (
+            np.nan_to_num((x - mean) / np.where(deviation > 0, deviation, 1)) for x in (X, X_test)
+        )
         order = np.random.default_rng(0).permutation(len(X))
         y = self.y if self.classify else self.y.astype("float32")
         return X[order].astype("float32"), y[order], np.ascontiguousarray(X_test, "float32")
@@ -66,15 +70,26 @@ def parser(description):
 
 def load(folder, name):
     if name.endswith("mnist"):
-        parts = [("train-images-idx3", 16), ("train-labels-idx1", 8), ("t10k-images-idx3", 16), ("t10k-labels-idx1", 8)]
+        parts = [
+            ("train-images-idx3", 16),
+            ("train-labels-idx1", 8),
+            ("t10k-images-idx3", 16),
+            ("t10k-labels-idx1", 8),
+        ]
         X, y, X_test, y_test = (
-            np.frombuffer(gzip.decompress((folder / name / f"{part}-ubyte.gz").read_bytes()), "uint8", offset=offset)
+            np.frombuffer(
+                gzip.decompress((folder / name / f"{part}-ubyte.gz").read_bytes()),
+                "uint8",
+                offset=offset,
+            )
             for part, offset in parts
         )
         return Data(name, "accuracy", X.reshape(-1, 784), y, X_test.reshape(-1, 784), y_test)
     if name == "adult":
         read = {"header": None, "skipinitialspace": True, "na_values": "?", "comment": "|"}
-        train, test = (pd.read_csv(folder / f"adult/adult-{part}.csv", **read) for part in ("train", "test"))
+        train, test = (
+            pd.read_csv(folder / f"adult/adult-{part}.csv", **read) for part in ("train", "test")
+        )
         y, y_test = (table.pop(14).str.startswith(">").to_numpy(int) for table in (train, test))
         return Data(name, "auc", train.add_prefix("c"), y, test.add_prefix("c"), y_test)
     if name == "flights":

@@ -198,7 +198,7 @@ class Quantities:
 
     @classmethod
     def learn(cls, survey: TargetSurvey, scaling: str, open_ended: bool) -> Quantities:
-        """Choose ``"standard"``, ``"robust"`` or ``"logarithmic"`` scaling, as `Features.learn` does."""
+        """Learn ``"standard"``, ``"robust"`` or ``"logarithmic"`` scaling from a survey."""
         assert survey.moments is not None and survey.sample is not None  # noqa: PT018
         mean, deviation = survey.moments.mean, survey.moments.deviation
         if scaling == "logarithmic":

@@ -16,8 +16,8 @@ from daskmlp.training.arguments import check_choice
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class MLPClassifier(ClassifierMixin, BaseMLP):
-    __doc__ = f"""A perceptron for binary, multiclass and multi-label targets, good with no arguments.
+class MLPClassifier(ClassifierMixin, BaseMLP):  # noqa: D101
+    __doc__ = f"""A perceptron for binary, multiclass and multi-label targets, with no tuning.
 
     Parameters
     ----------

@@ -19,6 +19,7 @@ from daskmlp.data.scheduler import Scheduler
 from daskmlp.data.shuffle import shuffled
 from daskmlp.data.split import Split
 from daskmlp.data.survey import Survey, check_block, survey
+from daskmlp.data.targets import Classes
 from daskmlp.estimators import recipe as rules
 from daskmlp.estimators.fitted import Fitted
 from daskmlp.estimators.predictor import Predictor
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
     from daskmlp.estimators.base import BaseMLP
 
 WAVES, ONE_HOT_LIMIT, CATEGORY_WIDTH = 8, 16, 8
-WARMUP, BETA_2 = 0.05, 0.95
+WARMUP, BETA_2, SMOOTHING = 0.1, 0.95, 0.1
 ROLLBACKS = 4
 # With no schedule and no end in sight, `partial_fit` takes gentler settings.
 INCREMENTAL = {
@@ -178,7 +179,8 @@ class Fitting:
         estimator, resources = self.estimator, self.scheduler.resources
         architecture = self._architecture(data.total_rows)
         slots = resources.workers if device == "gpu" else resources.threads
-        size = (data.total_rows, architecture.n_inputs, architecture.n_parameters)
+        inputs = architecture.embedding.width(architecture.n_inputs)
+        size = (data.total_rows, inputs, architecture.n_parameters)
         given = {name: getattr(estimator, name) for name in rules.SETTINGS}
         if self.incremental:
             given |= {n: value for n, value in INCREMENTAL.items() if given[n] == "auto"}
@@ -190,9 +192,10 @@ class Fitting:
         )
 
         optimizer = AdamW(recipe.learning_rate_init, recipe.weight_decay, beta_2=BETA_2)
-        learner = Learner(
-            architecture, estimator._loss(self._target), optimizer, recipe.dropout, device=device
-        )
+        many_classes = isinstance(self._target, Classes) and self._target.width > 2
+        smoothing = SMOOTHING if many_classes and not self.incremental else 0.0
+        loss = estimator._loss(self._target)
+        learner = Learner(architecture, loss, optimizer, recipe.dropout, smoothing, device=device)
         learner = learner.identified(self.scheduler)
         self.checkpoints.claim(**learner.settings())
         plan = Plan.over(

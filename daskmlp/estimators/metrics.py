@@ -6,7 +6,6 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from daskmlp.data.blocks import Block
 from daskmlp.data.checks import check_weights, mean_weight
@@ -76,7 +75,7 @@ def _class_sums(target: Classes, y: np.ndarray, outputs: np.ndarray, weight: np.
         raise ValueError(f"The model gives one label a row, but y has shape {y.shape}.")
     actual, count = target.positions(y), target.width
     known = actual >= 0
-    unknown = Counter(pd.Series(y[~known]).value_counts().head(100).to_dict())
+    unknown = Counter(dict(Counter(y[~known].tolist()).most_common(100)))
     actual, outputs, weight = actual[known], outputs[known], weight[known]
     predicted = outputs.argmax(axis=1)
     sums = {

@@ -20,6 +20,9 @@ logger = logging.getLogger(__name__)
 FLOPS = {"cpu": 1.5e11, "gpu": 1e13}
 STEP_SECONDS = {"cpu": 2e-5, "gpu": 4e-5}
 CHECKS = 20
+# With fewer rows for each, over all epochs, replicas drift apart and the model suffers.
+ROWS_SEEN_PER_REPLICA = 330_000
+MAX_REPLICAS = 256
 
 
 @dataclass(frozen=True)
@@ -74,14 +77,14 @@ class Recipe:
 
     @classmethod
     def choose(cls, given: Mapping[str, Any], work: Workload) -> Recipe:
-        """Fill in each setting that is ``"auto"``, in an order where each needs only earlier ones."""
+        """Fill in each setting that is ``"auto"``; each rule needs only earlier settings."""
 
         def pick(name: str, automatic: Any) -> Any:
             return automatic if given[name] == "auto" else type(automatic)(given[name])
 
         epochs = pick("max_epochs", auto_epochs(work))
         replicas = min(work.rows, pick("replicas", auto_replicas(work, epochs)))
-        batch_size = pick("batch_size", auto_batch_size(work, epochs, replicas))
+        batch_size = pick("batch_size", auto_batch_size(work, replicas))
         steps = epochs * math.ceil(work.rows / replicas / batch_size)
         recipe = cls(
             epochs,
@@ -102,7 +105,7 @@ SETTINGS = tuple(field.name for field in fields(Recipe))
 
 def auto_validation_fraction(rows: int, row_bytes: int) -> float:
     """Hold out a tenth, but no more than gives a steady loss. Tiny data can spare none."""
-    if rows < 500:
+    if rows < 200:
         return 0.0
     enough = np.clip(rows // 50, 3000, max(3000, min(50_000, 32_000_000 // row_bytes)))
     return float(min(0.1, enough / rows))
@@ -110,38 +113,35 @@ def auto_validation_fraction(rows: int, row_bytes: int) -> float:
 
 def auto_embeddings(rows: int, numbers: int) -> bool:
     """Give numbers periodic features in narrow tables that have the rows to learn them."""
-    return 0 < numbers <= 64 and rows >= 200 * numbers
+    return 0 < numbers <= 48 and rows >= max(1500, 200 * numbers)
 
 
 def auto_epochs(work: Workload) -> int:
-    """Take fewer passes as rows grow, and on tiny data enough for 400 steps."""
-    passes = np.clip(16 * (50_000 / work.rows) ** 0.35, 2, 20)
-    return math.ceil(max(passes, 400 / math.ceil(work.rows / 32)))
+    """Take 12 passes, fewer past a million rows, and on small data enough for 400 steps."""
+    passes = np.clip(12 * math.sqrt(1e6 / work.rows), 2, 12)
+    return math.ceil(max(passes, 400 / math.ceil(work.rows / auto_batch_size(work, 1))))
 
 
 def auto_replicas(work: Workload, epochs: int) -> int:
     """Use the replicas that save the most time, among those few enough to keep the quality."""
-    most = max(1, min(work.slots, work.rows * epochs // 100_000, 256))
+    most = max(1, min(work.slots, work.rows * epochs // ROWS_SEEN_PER_REPLICA, MAX_REPLICAS))
 
     def seconds(replicas: int) -> float:
-        batch_size = auto_batch_size(work, epochs, replicas)
+        batch_size = auto_batch_size(work, replicas)
         steps = work.rows * epochs / replicas / batch_size
-        syncing = least_iterations(replicas) * work.sync_seconds(replicas)
+        iterations = steps / auto_local_iterations(work, replicas, batch_size, steps)
         # A lone replica spreads its matrix products over the threads of its process.
         speedup = 1.4 if replicas == 1 and work.slots > 1 and not work.remote else 1
-        return steps * work.step_seconds(batch_size) / speedup + syncing
+        computing = steps * work.step_seconds(batch_size) / speedup
+        return computing + iterations * work.sync_seconds(replicas)
 
     return min(range(1, most + 1), key=seconds)
 
 
-def auto_batch_size(work: Workload, epochs: int, replicas: int) -> int:
-    """Take the largest batch that leaves each replica enough steps."""
-    rows = work.rows * epochs / replicas
-    wanted = rows / np.clip(6 * math.sqrt(rows / 25), 400, 4000)
-    smallest = 32 if replicas == 1 else 64
-    return int(
-        np.clip(2 ** round(math.log2(wanted)), smallest, 512 if work.device == "cpu" else 4096)
-    )
+def auto_batch_size(work: Workload, replicas: int) -> int:
+    """Take the square root of a replica's rows. A GPU does a larger batch in the same time."""
+    scale = 4 if work.device == "gpu" and work.rows >= 1e6 else 1
+    return scale * int(np.clip(16 * round(math.sqrt(work.rows / replicas) / 16), 32, 1024))
 
 
 def checks(epochs: int) -> int:
@@ -151,10 +151,10 @@ def checks(epochs: int) -> int:
 
 def least_iterations(replicas: int) -> int:
     """Return how often replicas must combine for the result to match one replica's."""
-    return CHECKS if replicas == 1 else round(min(200, 16 * replicas**0.65))
+    return round(CHECKS * math.sqrt(replicas))
 
 
-def auto_local_iterations(work: Workload, replicas: int, batch_size: int, steps: int) -> int:
+def auto_local_iterations(work: Workload, replicas: int, batch_size: int, steps: float) -> int:
     """Take enough steps to hide the cost of combining, unless quality needs it more often."""
     hidden = max(0.25, 20 * work.sync_seconds(replicas)) / work.step_seconds(batch_size)
     return math.ceil(min(hidden, steps / least_iterations(replicas)))
@@ -162,21 +162,23 @@ def auto_local_iterations(work: Workload, replicas: int, batch_size: int, steps:
 
 def auto_outer_momentum(replicas: int) -> float:
     """Averaging shortens the steps' random part; momentum gives the distance back."""
-    return round(min(0.8, 1 - replicas**-0.5), 2)
+    return round(min(0.7, 1 - replicas**-0.5), 2)
 
 
 def auto_learning_rate(work: Workload, steps: int) -> float:
     """Lower the peak rate for wide rows, large networks and long runs."""
     for_width = np.clip(0.1 / math.sqrt(work.inputs), 1e-3, 1e-2)
     for_size = min(1, math.sqrt(400_000 / work.parameters))
-    return float(f"{for_width * for_size * np.clip((4000 / steps) ** 0.5, 0.2, 1):.2g}")
+    for_length = np.clip(math.sqrt(10_000 / steps), 0.2, 1)
+    return float(f"{for_width * for_size * for_length:.2g}")
 
 
 def auto_weight_decay(work: Workload) -> float:
-    """Let the pull towards small weights fade as the evidence grows."""
-    return float(f"{np.clip(1500 / work.rows, 0.05, 10):.2g}")
+    """Let the pull towards small weights fade as rows grow, and as the network shrinks."""
+    capacity = min(1, math.sqrt(work.parameters / 60_000))
+    return float(f"{np.clip(600 * capacity / work.rows, 0.05, 6):.2g}")
 
 
 def auto_dropout(epochs: int) -> float:
     """Drop units only when rows are seen often enough to be memorised."""
-    return 0.1 if epochs >= 6 else 0.0
+    return 0.1 if epochs > 5 else 0.0

@@ -25,7 +25,7 @@ LOSSES = {
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class MLPRegressor(RegressorMixin, BaseMLP):
+class MLPRegressor(RegressorMixin, BaseMLP):  # noqa: D101
     __doc__ = f"""A perceptron for one or many numeric targets, good with no arguments.
 
     Parameters

@@ -34,8 +34,8 @@ def infer_task(y: Any) -> str:
         return "classification"
     if values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1:
         raise ValueError(
-            f"The target holds every whole number from {values[0]:g} to {values[-1]:g}, which could "
-            "be classes or a count. Pass --task classification or --task regression."
+            f"The target holds every whole number from {values[0]:g} to {values[-1]:g}, which "
+            "could be classes or a count. Pass --task classification or --task regression."
         )
     return "regression"
 

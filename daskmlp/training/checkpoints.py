@@ -117,7 +117,7 @@ class Checkpoints:
             except DamagedFileError:
                 if number == numbers[-1]:
                     raise DamagedFileError(
-                        f"Every checkpoint in {self._folder} is damaged. Delete them to start again."
+                        f"Every checkpoint in {self._folder} is damaged. Delete them to start over."
                     ) from None
                 warnings.warn(
                     f"{self._path(number)} is damaged; resuming from the one before.", stacklevel=4

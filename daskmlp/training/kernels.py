@@ -54,7 +54,9 @@ def descend(
 
         def objective(parameters: Any) -> tuple[Array, Array]:
             dropout = partial(_dropout, learner.dropout, steps.seeds[index])
-            sums = _batch_totals(learner, parameters, rows, steps.batches[index], dropout)
+            smoothing = learner.smoothing * steps.rates[index]
+            batch = steps.batches[index]
+            sums = _batch_totals(learner, parameters, rows, batch, dropout, smoothing)
             return sums[0] / mean_batch, sums
 
         (value, sums), gradient = jax.value_and_grad(objective, has_aux=True)(parameters)
@@ -75,7 +77,7 @@ def evaluate(learner: Learner, flat: Array, rows: Rows, batches: Array, count: A
     parameters = learner.architecture.unflatten(flat)
 
     def add(index: Array, totals: Array) -> Array:
-        return totals + _batch_totals(learner, parameters, rows, batches[index], None)
+        return totals + _batch_totals(learner, parameters, rows, batches[index])
 
     return jax.lax.fori_loop(0, count, add, jnp.zeros(2, learner.dtype))
 
@@ -87,7 +89,12 @@ def begin(learner: Learner, flat: Array) -> Carry:
 
 
 def _batch_totals(
-    learner: Learner, parameters: Any, rows: Rows, batch: Array, dropout: Callable | None
+    learner: Learner,
+    parameters: Any,
+    rows: Rows,
+    batch: Array,
+    dropout: Callable | None = None,
+    smoothing: Array = 0,
 ) -> Array:
     # Padding repeats a real row with no weight; a made-up row might give a user's loss a NaN.
     x, y, weight = (part.at[jnp.maximum(batch, 0)].get(mode="promise_in_bounds") for part in rows)
@@ -95,6 +102,8 @@ def _batch_totals(
     architecture = learner.architecture
     if y.ndim == 1:
         y = jax.nn.one_hot(y, architecture.n_outputs, dtype=x.dtype)
+    if learner.smoothing:
+        y = y + smoothing * (1 / architecture.n_outputs - y)
     logits = architecture.logits(parameters, x, dropout if learner.dropout else None)
     loss = _row_by_row(learner.loss) if learner.has_own_loss else learner.loss
     losses = row_losses(loss, architecture.output.activation, logits, y)

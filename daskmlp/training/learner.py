@@ -18,6 +18,11 @@ class Learner:
 
     Attributes
     ----------
+    dropout : float
+        The share of hidden units dropped in each step.
+    smoothing : float
+        Label smoothing at the peak learning rate. It fades with the rate, so that the final
+        probabilities are not flattened.
     fingerprint : str
         Equal for learners that compute the same thing; see `identified`.
     """
@@ -26,6 +31,7 @@ class Learner:
     loss: Loss
     optimizer: Any
     dropout: float = 0.0
+    smoothing: float = 0.0
     dtype: str = "float32"
     device: str = "cpu"
     fingerprint: str = ""
@@ -72,7 +78,14 @@ class Learner:
         """
         if self.has_own_code:
             return replace(self, fingerprint=scheduler.compute(task("trace", _trace, learner=self)))
-        parts = (astuple(self.architecture), self.loss, self.optimizer, self.dropout, self.dtype)
+        parts = (
+            astuple(self.architecture),
+            self.loss,
+            self.optimizer,
+            self.dropout,
+            self.smoothing,
+            self.dtype,
+        )
         return replace(self, fingerprint=repr(parts))
 
 

@@ -1,5 +1,6 @@
 """Optimizers, as plain values that compare, print and travel well, over Optax."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -93,13 +94,17 @@ class RProp(Optimizer):
         import optax
         from jax import tree
 
+        # Steps are kept as logarithms, so replicas take their geometric mean. In a plain mean,
+        # the one replica whose step grew would drown out the many where it shrank.
         def init(parameters: Any) -> Any:
-            steps = tree.map(lambda p: jnp.full_like(p, self.initial_step), parameters)
+            steps = tree.map(lambda p: jnp.full_like(p, math.log(self.initial_step)), parameters)
             return steps, tree.map(jnp.zeros_like, parameters)
 
         def resize(step: Any, agreement: Any) -> Any:
             factor = jnp.where(agreement > 0, self.grow, jnp.where(agreement < 0, self.shrink, 1))
-            return jnp.clip(step * factor, self.min_step, self.max_step)
+            return jnp.clip(
+                step + jnp.log(factor), math.log(self.min_step), math.log(self.max_step)
+            )
 
         def update(gradients: Any, state: Any, parameters: Any = None) -> Any:
             steps, last_signs = state
@@ -107,7 +112,7 @@ class RProp(Optimizer):
             steps = tree.map(resize, steps, agreement)
             # After a flip the parameter rests for a step (iRprop-).
             signs = tree.map(lambda g, a: jnp.where(a < 0, 0, jnp.sign(g)), gradients, agreement)
-            return tree.map(lambda sign, step: -sign * step, signs, steps), (steps, signs)
+            return tree.map(lambda sign, step: -sign * jnp.exp(step), signs, steps), (steps, signs)
 
         return optax.GradientTransformation(init, update)
 

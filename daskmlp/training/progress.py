@@ -117,7 +117,7 @@ class Progress:
         )
 
     def rolled_back(self, job: Job, state: State) -> Progress:
-        """Answer a diverged `state`: go back and lower the rate, or raise if that is not allowed."""
+        """Answer a diverged `state`: go back and lower the rate, if that is still allowed."""
         if self.rollbacks >= job.rollbacks:
             raise DivergenceError(
                 f"Training diverged in global iteration {self.iteration + 1}: the loss is "

@@ -52,7 +52,7 @@ def _checked(
         )
     x, y = _numbers(block.x, "X", dtype, origin), _numbers(block.y, "y", dtype, origin)
     if y.ndim == 1 and n_outputs > 1:
-        fix = f"With {n_outputs} outputs, y holds numbers from 0 to {n_outputs - 1}, or {n_outputs} columns."
+        fix = f"Give numbers from 0 to {n_outputs - 1}, or a column for each output."
         refuse_rows(
             (y < 0) | (y >= n_outputs) | (y != y // 1), origin, "y is not a class number", fix
         )

@@ -1,0 +1,55 @@
+import importlib.util
+import os
+
+import numpy as np
+import pytest
+
+from daskmlp import MLPClassifier, load
+from daskmlp.estimators.recipe import SETTINGS, Recipe, Workload
+from daskmlp.training.devices import Device, card_index, device_for, local_device
+
+X = np.random.default_rng(0).normal(size=(5000, 8)).astype("float32")
+y = X[:, 0] * X[:, 1] > 0
+needs_gpu = pytest.mark.skipif(not importlib.util.find_spec("jax_plugins"), reason="needs a GPU")
+
+
+def test_auto_takes_the_gpu_only_if_every_worker_has_one():
+    assert device_for("auto", {"a": 80, "b": 40}) == Device("gpu", 40)
+    assert device_for("auto", {"a": 80, "b": None}) == Device("cpu")
+    with pytest.raises(ValueError, match="no GPU in b"):
+        device_for("gpu", {"a": 80, "b": None})
+
+
+@pytest.mark.skipif(not needs_gpu.args[0], reason="needs a machine without a GPU")
+def test_workers_without_a_gpu_are_named(client):
+    with pytest.raises(ValueError, match=", ".join(sorted(client.nthreads()))):
+        MLPClassifier(device="gpu").fit(X, y)
+
+
+def test_each_worker_takes_its_own_card():
+    assert [card_index(2, name, None) for name in range(4)] == [0, 1, 0, 1]
+    assert card_index(2, 1, visible="1,0") == 0  # dask-cuda lists a worker's own card first.
+    assert card_index(1, "worker-7f9", None) == 0
+
+
+def test_a_gpu_gets_larger_batches_and_more_local_steps():
+    auto = dict.fromkeys(SETTINGS, "auto") | {"replicas": 1}
+    cpu, gpu = (
+        Recipe.choose(auto, Workload(10**9, 54, 150_000, 1, True, d)) for d in ("cpu", "gpu")
+    )
+    assert gpu.batch_size > cpu.batch_size
+    assert gpu.local_iterations > 4 * cpu.local_iterations
+
+
+def test_starting_jax_leaves_nothing_for_later_workers_to_inherit():
+    assert local_device("cpu").platform == "cpu"
+    assert "PJRT_NPROC" not in os.environ
+
+
+@needs_gpu
+@pytest.mark.parametrize(("first", "second"), [("gpu", "cpu"), ("cpu", "gpu")])
+def test_a_fit_moves_between_devices(first, second, tmp_path):
+    settings = {"random_state": 0, "checkpoint": tmp_path / "fit"}
+    MLPClassifier(device=first, callbacks=lambda r: r.iteration == 3, **settings).fit(X, y)
+    MLPClassifier(device=second, **settings).fit(X, y).save(tmp_path / "model")
+    assert load(tmp_path / "model").score(X, y) > 0.95
