@@ -1,6 +1,6 @@
 """``predict``, ``evaluate``, ``ingest`` and ``inspect``."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import click
@@ -17,6 +17,7 @@ from daskmlp.cli.reports import report
 @click.option("--out", required=True, metavar="FILE", help="Ends in .csv, .parquet or .zarr.")
 @click.option("--probabilities", is_flag=True, help="Add each class's probability.")
 @options.overwrite
+@options.device
 @options.prediction_columns
 @options.csv_format
 @options.where
@@ -25,6 +26,7 @@ def predict(
     data: str,
     out: str,
     probabilities: bool,
+    device: str,
     overwrite: bool,
     columns: dict,
     csv: dict,
@@ -34,7 +36,7 @@ def predict(
     from daskmlp.data.files import check_output
     from daskmlp.estimators.tables import prediction_table
 
-    predictor, names, saved = _load(model)
+    predictor, names, saved = _load(model, device)
     check_output(out, overwrite)
     dataset = _read_for(predictor, data, columns, saved | csv)
     table = prediction_table(predictor, dataset.X, dataset.ids, names, probabilities)
@@ -47,14 +49,17 @@ def predict(
 @click.argument("model")
 @click.argument("data")
 @options.as_json
+@options.device
 @options.scoring_columns
 @options.csv_format
 @options.where
-def evaluate(model: str, data: str, as_json: bool, columns: dict, csv: dict, cluster: dict) -> None:
+def evaluate(
+    model: str, data: str, as_json: bool, device: str, columns: dict, csv: dict, cluster: dict
+) -> None:
     """Print MODEL's metrics on DATA. The target is by default the one it was trained on."""
     from daskmlp.estimators import scoring
 
-    predictor, names, saved = _load(model)
+    predictor, names, saved = _load(model, device)
     dataset = _read_for(predictor, data, {"target": names} | columns, saved | csv)
     if dataset.y is None:
         raise ValueError(f"Name the column of {data} to compare with, using --target.")
@@ -108,7 +113,7 @@ def describe(model: Any) -> dict[str, Any]:
     }
 
 
-def _load(path: str) -> tuple[Any, list[str] | None, dict]:
+def _load(path: str, device: str) -> tuple[Any, list[str] | None, dict]:
     """Return a model's predictor, target names and CSV options, without importing scikit-learn."""
     from daskmlp.estimators.fitted import Fitted
     from daskmlp.estimators.predictor import Predictor
@@ -118,7 +123,11 @@ def _load(path: str) -> tuple[Any, list[str] | None, dict]:
     if document.header["kind"] == "MultilayerPerceptron":
         return Predictor.bare(daskmlp.MultilayerPerceptron.from_document(document, {})), None, {}
     predictor = Fitted.from_document(document, {}).predictor
-    return predictor, document.header["target_names"], document.header["csv_options"]
+    return (
+        replace(predictor, device=device),
+        document.header["target_names"],
+        document.header["csv_options"],
+    )
 
 
 def _read_for(predictor: Any, data: str, columns: dict, csv: dict) -> Any:

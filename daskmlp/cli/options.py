@@ -101,6 +101,8 @@ where = group(
     ),
 )
 
+device = option("--device", type=Choice(["auto", "cpu", "gpu"]), default="auto", show_default=True)
+
 model_settings = group(
     "settings",
     option("--hidden-layer-sizes", type=Sizes(), help="256,256 by default."),
@@ -124,7 +126,7 @@ model_settings = group(
     option("--n-iter-no-change", type=int, help="Validation checks that may pass with no gain."),
     option("--tol", type=float, help="The least gain that counts."),
     option("--random-state", "--seed", type=int, help="Fixes every random choice."),
-    option("--device", type=Choice(["auto", "cpu", "gpu"]), help="auto by default."),
+    device,
     option("--time-limit", type=float, metavar="SECONDS", help="Stop training after so long."),
     option("--checkpoint", metavar="FOLDER", help="Write checkpoints here, and resume from here."),
     option("--checkpoint-interval", type=float, metavar="SECONDS", help="30 by default."),

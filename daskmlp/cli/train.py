@@ -75,7 +75,7 @@ def _read(path: str, columns: dict, csv: dict, like: Any = None) -> Any:
         if like.y.ndim == 1:
             columns = {"target": like.y.name} | columns
             kinds |= {like.y.name: "category"} if like.y.dtype.kind == "O" else {}
-    dataset = daskmlp.read_dataset(path, csv=daskmlp.CSVOptions(**csv), like=kinds, **columns)
+    dataset: Any = daskmlp.read_dataset(path, csv=daskmlp.CSVOptions(**csv), like=kinds, **columns)
     if dataset.y is None:
         found = (
             f" Its columns are {', '.join(dataset.X.columns[:30])}." if is_frame(dataset.X) else ""

@@ -8,13 +8,13 @@ import shutil
 import time
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
 from typing import Any
 
 import dask
 import distributed
+import psutil
 from dask.delayed import Delayed
 from dask.utils import parse_timedelta
 from distributed import Client, Future, KilledWorker
@@ -33,7 +33,7 @@ UNLIMITED_MEMORY = 4_000_000_000
 class Cluster(Scheduler):
     """Runs graphs through a ``distributed.Client``."""
 
-    def __init__(self, client: Client, announce: Callable[[str], None]) -> None:
+    def __init__(self, client: Client, announce: Callable[[str | None], None]) -> None:
         self.client = client
         self._announce = announce
         self._kept: weakref.WeakValueDictionary[Any, Future] = weakref.WeakValueDictionary()
@@ -51,7 +51,7 @@ class Cluster(Scheduler):
             remote=True,
         )
 
-    def stream(self, values: Sequence[Delayed], hints: Hints | None = None) -> Iterator[Any]:
+    def stream(self, values: Sequence[Delayed], hints: Hints | None = None) -> Generator[Any]:
         futures = self._submit(values, hints)
         try:
             for future in futures:
@@ -76,14 +76,9 @@ class Cluster(Scheduler):
         return self.client.run(function, on_error="ignore")
 
     def free_scratch_bytes(self) -> int:
-        by_host = {worker["host"]: (a, worker) for a, worker in self._workers().items()}
-        free = 0
-        for address, worker in by_host.values():
-            usage = self.client.run(
-                shutil.disk_usage, worker["local_directory"], workers=[address], on_error="ignore"
-            )
-            free += sum(answer.free for answer in usage.values())
-        return free
+        while not (disks := self.client.run(_scratch_disk, on_error="ignore")):
+            self._await_first_workers()
+        return sum(dict(disks.values()).values())
 
     def close(self) -> None:
         for future in list(self._kept.values()):
@@ -110,8 +105,13 @@ class Cluster(Scheduler):
     def _result(self, future: Future) -> Any:
         while True:
             self._finish(future)
-            with suppress(KilledWorker, CancelledError):  # Lost again; `_finish` will say how.
+            try:
                 return future.result()
+            except (KilledWorker, CancelledError):
+                continue  # Lost again; `_finish` will say how.
+            except OSError:
+                self._threads()  # Raises the clearer error if it was the scheduler that went.
+                raise
 
     def _finish(self, future: Future) -> None:
         """Wait until a future is in memory, through lost workers, or raise its error."""
@@ -139,6 +139,8 @@ class Cluster(Scheduler):
                 raise ConnectionError(f"The Dask scheduler dropped the work: {error}") from error
             except TimeoutError:
                 if self._threads():
+                    if alone_since is not None:
+                        self._announce(None)
                     alone_since = None
                 elif alone_since is None:
                     alone_since = time.monotonic()
@@ -148,6 +150,8 @@ class Cluster(Scheduler):
                         f"The cluster has had no worker for {limit:g} s. Start one, or raise "
                         "the daskmlp.worker-timeout setting (--worker-timeout)."
                     ) from None
+        if alone_since is not None:
+            self._announce(None)
 
     def _await_first_workers(self) -> None:
         # An adaptive cluster starts workers only once there is a task for them.
@@ -212,3 +216,10 @@ def _lost_scheduler() -> ConnectionError:
         "The connection to the Dask scheduler was lost. Connect a new Client and run the fit "
         "again; with a checkpoint it resumes where it was."
     )
+
+
+def _scratch_disk(dask_worker: distributed.Worker) -> tuple[tuple[int, int], int]:
+    """Return what tells a worker's disk from others, and its free bytes."""
+    usage = shutil.disk_usage(dask_worker.local_directory)
+    # Pods on one node have their own addresses, but share its boot time and its disk.
+    return (round(psutil.boot_time()), usage.total), usage.free

@@ -6,7 +6,7 @@ import pickle
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -45,7 +45,7 @@ class Embedded(Scheduler):
         # One graph at a time, in order, so none waits for a value that is queued behind it.
         self._background = ThreadPoolExecutor(1, "daskmlp-keep")
 
-    def stream(self, values: Sequence[Delayed], hints: Hints | None = None) -> Iterator[Any]:
+    def stream(self, values: Sequence[Delayed], hints: Hints | None = None) -> Generator[Any]:
         keys = [value.key for value in values]
         yield from dask.threaded.get(merged_graph(values), keys, pool=self._foreground)
 
@@ -80,7 +80,7 @@ class Embedded(Scheduler):
 
     def _run_spilling(self, values: list[Delayed]) -> None:
         # A graph such as ``x - x.mean()`` holds every chunk until the mean is known.
-        on_disk = zict.Func(partial(_OnDisk, folder=self._scratch.name), _OnDisk.load, {})
+        on_disk: Any = zict.Func(partial(_OnDisk, folder=self._scratch.name), _OnDisk.load, {})
         cache = zict.Buffer({}, on_disk, self._budget, weight=lambda key, value: sizeof(value))
         keys = [value.key for value in values]
         dask.threaded.get(merged_graph(values), keys, pool=self._loaders, cache=cache, callbacks=[])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -63,7 +63,7 @@ class Scheduler(ABC):
     resources: Resources
 
     @abstractmethod
-    def stream(self, values: Sequence[Delayed], hints: Hints | None = None) -> Iterator[Any]:
+    def stream(self, values: Sequence[Delayed], hints: Hints | None = None) -> Generator[Any]:
         """Compute values in one graph and yield them in order; closing cancels the rest."""
 
     @abstractmethod
@@ -116,7 +116,7 @@ class Scheduler(ABC):
 
 @contextmanager
 def active_scheduler(
-    inputs: Iterable[Any] = (), announce: Callable[[str], None] = lambda phase: None
+    inputs: Iterable[Any] = (), announce: Callable[[str | None], None] = lambda phase: None
 ) -> Iterator[Scheduler]:
     """Open the scheduler that Dask would use here, and leave it clean afterwards.
 
@@ -126,7 +126,7 @@ def active_scheduler(
         The data to be worked on. Inside a worker's task, data that is already in memory is
         handled there, as ``GridSearchCV`` on a cluster expects.
     announce : callable
-        Told when the work starts to wait for a worker.
+        Told what the work waits for when it has no worker, and None once it has one.
     """
     from distributed import Client, worker_client
     from distributed.worker import thread_state

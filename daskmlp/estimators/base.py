@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from daskmlp.data.targets import Target, TargetSurvey
 from daskmlp.estimators import scoring
 from daskmlp.estimators.fitted import Fitted
 from daskmlp.estimators.fitting import Fitting
+from daskmlp.estimators.predictor import Predictor
 from daskmlp.estimators.settings import CIRCUMSTANCES, Settings, plain_settings
 from daskmlp.network.losses import Loss
 from daskmlp.network.storage import Document, PathLike, write_document
@@ -95,14 +97,14 @@ class BaseMLP(Settings, BaseEstimator, ABC):
         array of shape (n_rows,) or (n_rows, n_targets)
             Lazy for Dask or Zarr input; a Dask data frame's index is kept.
         """
-        X = self._checked_rows(X)
-        return self._fitted.predictor.predict(X)
+        predictor, X = self._predictor_for(X)
+        return predictor.predict(X)
 
     def save(self, path: PathLike, storage_options: Mapping[str, Any] | None = None) -> None:
         """Write a model file, atomically, to a path or fsspec URL. `daskmlp.load` reads it."""
         check_is_fitted(self)
         kind = "MLPClassifier" if self._classifies else "MLPRegressor"
-        header = {"kind": kind, "settings": plain_settings(self.get_params())}
+        header: dict[str, Any] = {"kind": kind, "settings": plain_settings(self.get_params())}
         header |= {"target_names": self.target_names_, "csv_options": self.csv_options_}
         write_document(path, self._fitted.to_document(header), storage_options)
 
@@ -149,7 +151,7 @@ class BaseMLP(Settings, BaseEstimator, ABC):
         verbose = False if incremental and self.verbose == "auto" else self.verbose
         with (
             Monitor(self.callbacks, verbose, self.time_limit) as monitor,
-            active_scheduler((X, y, sample_weight), monitor.phase) as scheduler,
+            active_scheduler((X, y, sample_weight), monitor.waiting) as scheduler,
         ):
             fitting = Fitting(self, scheduler, checkpoints, monitor, previous, incremental, classes)
             try:
@@ -169,24 +171,26 @@ class BaseMLP(Settings, BaseEstimator, ABC):
         schema = fitted.predictor.features.schema
         self.n_features_in_ = schema.width
         self.feature_kinds_ = dict(zip(schema.names, schema.kinds, strict=True))
-        vars(self).pop("feature_names_in_", None)
         if schema.names:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         names = list(y.columns) if is_frame(y) else [getattr(y, "name", None)]
         named = not hasattr(y, "chunks") and all(isinstance(name, str) for name in names)
         self.target_names_ = names if named else None
         self.csv_options_: dict[str, list[str]] = {}
 
-    def _checked_rows(self, X: Any) -> Any:
+    def _predictor_for(self, X: Any) -> tuple[Predictor, Any]:
+        """Check rows. Only lazy ones may go to a GPU: others are in the driver, which has none."""
         if not hasattr(self, "_fitted"):
             check_is_fitted(self)
         X = unwrap(X)
-        self._fitted.predictor.features.schema.check(X, type(self).__name__)
-        return X
+        predictor = self._fitted.predictor
+        predictor.features.schema.check(X, type(self).__name__)
+        return replace(predictor, device=self.device) if is_lazy(X) else predictor, X
 
     def _evaluate(self, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
-        X = self._checked_rows(X)
-        return scoring.evaluate(self._fitted.predictor, X, y, sample_weight)
+        return scoring.evaluate(*self._predictor_for(X), y, sample_weight)
 
     def _decisive_settings(self) -> dict[str, Any]:
         """Return the settings by which a checkpoint is known."""

@@ -71,8 +71,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # noqa: D101
         array of shape (n_rows, n_classes)
             In the order of `classes_`. Lazy for Dask or Zarr input.
         """
-        X = self._checked_rows(X)
-        return self._fitted.predictor.predict(X, probabilities=True)
+        predictor, X = self._predictor_for(X)
+        return predictor.predict(X, probabilities=True)
 
     def predict_log_proba(self, X: Any) -> Any:
         """Return the logarithm of `predict_proba`, of shape (n_rows, n_classes)."""

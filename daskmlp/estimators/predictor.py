@@ -1,11 +1,12 @@
 """A trained network with its preparation: raw rows in, predictions out.
 
 This is what travels to workers for prediction and scoring, so it imports neither scikit-learn
-nor JAX.
+nor, on a CPU, JAX.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,19 +21,22 @@ from daskmlp.data.columns import Schema
 from daskmlp.data.features import Features
 from daskmlp.data.targets import Classes, Flags, Quantities, Target
 from daskmlp.network.perceptron import MultilayerPerceptron
+from daskmlp.training.devices import prediction_device
+from daskmlp.training.tasks import compiled_apply
 
 # Rows are prepared this many values at a time, so memory does not grow with a chunk's size.
 SLAB_VALUES = 1 << 20
+GPU_SLABS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """Preparation, network and decoding, and the device that bulk prediction may use."""
+    """Preparation, network and decoding. Given a `device`, it uses a GPU where that says so."""
 
     features: Features
     network: MultilayerPerceptron
     target: Target
-    device: str = "cpu"
+    device: str | None = None
 
     @classmethod
     def bare(cls, network: MultilayerPerceptron) -> Predictor:
@@ -56,9 +60,13 @@ class Predictor:
         network = self._precise if _is_float64(x) else self.network
         result = np.empty((x.shape[0], self.target.width), network.dtype)
         slab = max(256, SLAB_VALUES // self.features.width)
+        apply: Callable[[Any], np.ndarray] = network.apply
+        if self.device is not None and prediction_device(self.device) == "gpu":
+            slab *= GPU_SLABS
+            apply = compiled_apply(network, slab, "gpu")
         for start in range(0, len(result), slab):
             rows = x if len(result) <= slab else take(x, slice(start, start + slab))
-            result[start : start + slab] = network.apply(self.features.encode(rows, network.dtype))
+            result[start : start + slab] = apply(self.features.encode(rows, network.dtype))
         return result
 
     def predict(self, X: Any, probabilities: bool = False) -> Any:

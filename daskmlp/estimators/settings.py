@@ -149,7 +149,8 @@ def plain_settings(settings: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(settings["random_state"], Integral):
         plain["random_state"] = None
     # A URL may hold credentials, and a shared model should not write to its maker's folder.
-    return plain | {"checkpoint": None}
+    # Nor should one that was trained on a GPU insist on one.
+    return plain | {"checkpoint": None, "device": "cpu" if settings["device"] == "cpu" else "auto"}
 
 
 def _plain(value: Any) -> Any:

@@ -97,7 +97,7 @@ class MultilayerPerceptron:
         if hasattr(observations, "__dask_graph__") or hasattr(observations, "store_path"):
             return self._apply_lazily(observations)
         sparse = hasattr(observations, "tocsr")
-        x = observations.tocsr() if sparse else np.asarray(observations)
+        x: Any = observations.tocsr() if sparse else np.asarray(observations)
         architecture = self._architecture
         if x.shape == (architecture.n_inputs,):
             return self.apply(x[None])[0]

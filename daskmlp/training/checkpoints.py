@@ -64,7 +64,7 @@ class Checkpoints:
             self._read_newest()
             if not (self.progress and self.progress.finished):
                 check_writable(self._path(0))
-        self._saved = self.progress
+        self._saved: Progress | None = self.progress
 
     def claim(self, **identity: Any) -> None:
         """State settings or data that decide the fit, and refuse a checkpoint of others."""

@@ -6,18 +6,19 @@ import importlib.util
 import os
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from dask.system import CPU_COUNT
-from distributed import get_worker
+from distributed import Worker, get_worker
 
 from daskmlp.data.scheduler import Scheduler
 
 DEVICES = ("auto", "cpu", "gpu")
 
 _starting = threading.Lock()
+_devices: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -57,21 +58,26 @@ def card_index(cards: int, worker_name: Any, visible: str | None) -> int:
     return worker_name % cards if visible is None and isinstance(worker_name, int) else 0
 
 
-def local_device(kind: str) -> Any:
-    """Return this process's JAX device of the given kind."""
+def local_device(kind: str, worker: Worker | None = None) -> Any:
+    """Return this process's JAX device of a kind. Outside a task, a worker must be passed in."""
     with _starting:
-        return _start(kind)
+        if kind not in _devices:
+            with suppress(ValueError):
+                worker = worker or get_worker()
+            _devices[kind] = _start(kind, worker)
+        return _devices[kind]
 
 
-@cache
-def _start(kind: str) -> Any:
+def prediction_device(requested: str) -> str:
+    """Resolve a device for this process alone; each task of a prediction chooses for itself."""
+    cards = {} if requested == "cpu" else {"the process that predicts": _card_memory()}
+    return device_for(requested, cards).kind
+
+
+def _start(kind: str, worker: Worker | None) -> Any:
     import jax
 
-    try:
-        worker = get_worker()
-        threads, name = worker.state.nthreads, worker.name
-    except ValueError:
-        threads, name = CPU_COUNT, None
+    threads, name = (worker.state.nthreads, worker.name) if worker else (CPU_COUNT, None)
     # XLA reads these once, as it starts. Left alone it would size its pool by the host's cores,
     # whatever a container or worker is allowed, and take most of a card that others may share.
     # They are taken back so that workers started from here do not inherit them.
@@ -86,10 +92,10 @@ def _start(kind: str) -> Any:
     return devices[card_index(len(devices), name, os.environ.get("CUDA_VISIBLE_DEVICES"))]
 
 
-def _card_memory() -> int | None:
+def _card_memory(dask_worker: Worker | None = None) -> int | None:
     if importlib.util.find_spec("jax_plugins") is None:  # Spares a CPU install the start-up.
         return None
     try:
-        return int(local_device("gpu").memory_stats()["bytes_limit"])
+        return int(local_device("gpu", dask_worker).memory_stats()["bytes_limit"])
     except RuntimeError:
         return None

@@ -10,7 +10,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Generator, Hashable
 from contextlib import closing
 
 import numpy as np
@@ -57,7 +57,7 @@ class Iterations:
         most = min(ITERATIONS_PER_GRAPH, TASKS_PER_GRAPH // replicas, per_worker // state_bytes)
         self._per_graph = max(1, int(most)) if resources.remote else 1
 
-    def run(self, state: State, first: int, rate: float) -> Iterator[tuple[State, float | None]]:
+    def run(self, state: State, first: int, rate: float) -> Generator[tuple[State, float | None]]:
         """Yield the state, and the validation loss when it is due, after each iteration.
 
         Each graph starts from a state that the driver holds. That cuts Dask's lineage, so the

@@ -1,4 +1,4 @@
-"""The JAX programs: local steps and evaluation, the same for CPU and GPU."""
+"""The JAX programs: local steps, evaluation and prediction, the same for CPU and GPU."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from daskmlp.network.activations import activate
 from daskmlp.network.losses import row_losses
 from daskmlp.training.learner import Learner
 from daskmlp.training.optimizers import Optimizer
@@ -82,6 +83,13 @@ def evaluate(learner: Learner, flat: Array, rows: Rows, batches: Array, count: A
     return jax.lax.fori_loop(0, count, add, jnp.zeros(2, learner.dtype))
 
 
+def predict(learner: Learner, flat: Array, x: Array) -> Array:
+    """Return the network's outputs, of shape (n_rows, n_outputs)."""
+    architecture = learner.architecture
+    logits = architecture.logits(architecture.unflatten(flat), x)
+    return activate(architecture.output.activation, logits)
+
+
 def begin(learner: Learner, flat: Array) -> Carry:
     """Give weights a new optimizer state."""
     parameters = learner.architecture.unflatten(flat)
@@ -102,11 +110,13 @@ def _batch_totals(
     architecture = learner.architecture
     if y.ndim == 1:
         y = jax.nn.one_hot(y, architecture.n_outputs, dtype=x.dtype)
-    if learner.smoothing:
-        y = y + smoothing * (1 / architecture.n_outputs - y)
     logits = architecture.logits(parameters, x, dropout if learner.dropout else None)
     loss = _row_by_row(learner.loss) if learner.has_own_loss else learner.loss
     losses = row_losses(loss, architecture.output.activation, logits, y)
+    if learner.smoothing:
+        # The cross-entropy's gradient for smoothed labels, but the value for the true ones.
+        pull = smoothing * ((y - 1 / architecture.n_outputs) * logits).sum(axis=1)
+        losses += pull - jax.lax.stop_gradient(pull)
     return jnp.stack([(weight * losses).sum(), weight.sum()]).astype(learner.dtype)
 
 

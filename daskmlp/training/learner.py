@@ -70,14 +70,20 @@ class Learner:
             "code__of__your__own__functions": self.fingerprint if self.has_own_code else None,
         }
 
-    def identified(self, scheduler: Scheduler) -> Learner:
+    def identified(self, scheduler: Scheduler | None = None) -> Learner:
         """Return this learner with its fingerprint.
 
         A function from a notebook arrives as a new object in every task, so it is known by
         what it computes. Workers then compile it once, and checkpoints notice an edit.
         """
         if self.has_own_code:
-            return replace(self, fingerprint=scheduler.compute(task("trace", _trace, learner=self)))
+            # Tracing starts JAX, which a driver leaves to its workers.
+            traced = (
+                scheduler.compute(task("trace", _trace, learner=self))
+                if scheduler
+                else _trace(self)
+            )
+            return replace(self, fingerprint=traced)
         parts = (
             astuple(self.architecture),
             self.loss,

@@ -89,14 +89,16 @@ class Monitor:
         self._callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
         if not all(map(callable, self._callbacks)):
             raise TypeError(f"callbacks must be functions of one argument, not {callbacks!r}.")
+        view = None
         if verbose:
             # Named, not imported: the display builds on this package, not the other way round.
             view = pkgutil.resolve_name("daskmlp.display.progress:progress_view")(verbose)
-            self._callbacks += [view] if view else []
+        self._callbacks += [view] if view else []
+        self._shown = view is not None
         self._time_limit = time_limit
         self._started = time.monotonic()
         self._earlier = 0.0
-        self._phase = ""
+        self._phase = "starting"
         self._handles_sigterm = False
         self.latest: Progress | None = None
 
@@ -119,12 +121,15 @@ class Monitor:
 
     def phase(self, name: str) -> None:
         """Announce what the fit is doing now."""
-        if name != self._phase:
-            self._phase = name
-            logger.log(
-                logging.WARNING if name.startswith("waiting") else logging.INFO, "daskmlp: %s", name
-            )
-            self._tell("on_phase", name)
+        self._phase = name
+        logger.info("daskmlp: %s", name)
+        self._tell("on_phase", name)
+
+    def waiting(self, reason: str | None) -> None:
+        """Announce a wait, or with None that the phase goes on."""
+        if reason and not self._shown:  # A silent wait would look like a hang.
+            logger.warning("daskmlp: %s", reason)
+        self._tell("on_phase", reason or self._phase)
 
     def begin(self, job: Job, progress: Progress) -> None:
         """Note the start of training."""
@@ -137,7 +142,6 @@ class Monitor:
     def report(self, progress: Progress) -> bool:
         """Call the callbacks, and tell whether one of them or the time limit says to stop."""
         self.latest, plan = progress, self._job.plan
-        self.phase("training")
         record = progress.records[progress.iteration - 1]
         rows = record["step"] * plan.rows_per_step
         report = Report(

@@ -6,13 +6,16 @@ JAX is imported inside the tasks: a driver or scheduler that only handles the gr
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from daskmlp.data.blocks import Block, dense, take
+from daskmlp.network.perceptron import MultilayerPerceptron
 from daskmlp.training.learner import Learner
+from daskmlp.training.optimizers import SGD
 from daskmlp.training.plan import Piece, Visit, round_up
 from daskmlp.training.updates import State
 
@@ -119,6 +122,27 @@ def loss_totals(learner: Learner, state: State, piece: Loaded) -> np.ndarray:
     count = np.int32(math.ceil(piece.count / EVALUATION_BATCH))
     totals = call(kernels.evaluate, learner, state.parameters, piece.rows, batches, count)
     return np.asarray(totals, np.float64)
+
+
+def compiled_apply(
+    network: MultilayerPerceptron, rows: int, device: str
+) -> Callable[[Any], np.ndarray]:
+    """Return what ``network.apply`` does for up to `rows` rows, compiled for a device."""
+    import jax
+
+    from daskmlp.training import kernels
+    from daskmlp.training.compiled import call, on_device
+
+    dtype = network.dtype.name
+    learner = Learner(network.architecture, "mse", SGD(), dtype=dtype, device=device).identified()
+    with on_device(device, dtype):
+        flat = jax.device_put(network.parameters)
+
+    def apply(x: Any) -> np.ndarray:
+        outputs = call(kernels.predict, learner, flat, _padded(dense(x), rows, dtype))
+        return np.asarray(outputs)[: x.shape[0]]
+
+    return apply
 
 
 def _padded(values: np.ndarray, length: int, dtype: str) -> np.ndarray:

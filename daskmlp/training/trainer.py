@@ -162,7 +162,7 @@ class MLPTrainer:
         checkpoints = Checkpoints(self.checkpoint, self.checkpoint_interval)
         with Monitor(self.callbacks, self.verbose, self.time_limit) as monitor:
             try:
-                with active_scheduler(inputs, monitor.phase) as scheduler:
+                with active_scheduler(inputs, monitor.waiting) as scheduler:
                     device = choose_device(self.device, scheduler)
                     learner = replace(learner, device=device.kind).identified(scheduler)
                     job = self._job(scheduler, learner, model, inputs, checkpoints)

@@ -1,12 +1,14 @@
 import importlib.util
 import os
 
+import dask.array as da
 import numpy as np
 import pytest
 
 from daskmlp import MLPClassifier, load
 from daskmlp.estimators.recipe import SETTINGS, Recipe, Workload
 from daskmlp.training.devices import Device, card_index, device_for, local_device
+from daskmlp.training.tasks import compiled_apply
 
 X = np.random.default_rng(0).normal(size=(5000, 8)).astype("float32")
 y = X[:, 0] * X[:, 1] > 0
@@ -44,6 +46,20 @@ def test_a_gpu_gets_larger_batches_and_more_local_steps():
 def test_starting_jax_leaves_nothing_for_later_workers_to_inherit():
     assert local_device("cpu").platform == "cpu"
     assert "PJRT_NPROC" not in os.environ
+
+
+def test_the_compiled_forward_pass_gives_what_numpy_gives():
+    network = MLPClassifier(max_epochs=1, embeddings=True).fit(X, y).model_
+    np.testing.assert_allclose(
+        compiled_apply(network, 64, "cpu")(X[:50]), network.apply(X[:50]), atol=1e-5
+    )
+
+
+@needs_gpu
+def test_bulk_prediction_on_a_gpu_matches_the_cpus():
+    model = MLPClassifier(max_epochs=1, device="gpu").fit(X, y)
+    lazy = model.predict_proba(da.from_array(X, (1000, 8)))
+    np.testing.assert_allclose(lazy.compute(), model.predict_proba(X), atol=1e-2)
 
 
 @needs_gpu

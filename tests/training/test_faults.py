@@ -103,8 +103,8 @@ def test_workers_that_join_and_leave_change_nothing(undisturbed):
         scale = client.cluster.scale
         faults = Faults(
             {
-                2: lambda: (scale(2), client.wait_for_workers(2)) and None,
-                20: lambda: scale(1) and None,
+                2: lambda: (scale(2), client.wait_for_workers(2)),
+                20: lambda: scale(1),
             }
         )
         model = fit(callbacks=faults)
@@ -138,7 +138,8 @@ def test_a_killed_driver_resumes(cluster, undisturbed, tmp_path):
             print(report.iteration, flush=True)
             if report.iteration == int(sys.argv[1]):
                 os.kill(os.getpid(), 9)
-        model = daskmlp.MLPClassifier(**{SETTINGS}, callbacks=die, checkpoint="fit", checkpoint_interval=0)
+        model = daskmlp.MLPClassifier(**{SETTINGS}, callbacks=die, checkpoint="fit")
+        model.set_params(checkpoint_interval=0)
         model.fit(da.from_array(X, (500, 5)), y).save("model")
     """)
     run = {"cwd": tmp_path, "capture_output": True, "text": True}
