@@ -13,7 +13,7 @@ from dask.delayed import Delayed
 from dask.sizeof import sizeof
 from dask.utils import format_bytes
 
-from daskmlp.data.blocks import as_block, count_rows
+from daskmlp.data.blocks import as_block, count_rows, join
 from daskmlp.data.chunks import Chunks, is_frame, is_lazy, lazy_chunks, memory_chunks, unwrap
 from daskmlp.data.graphs import task
 from daskmlp.data.scheduler import BASELINE_BYTES, PlanTooLargeError, Scheduler
@@ -152,6 +152,20 @@ def partition(
     blocks = [task("partition", _assemble, *parts, names=tuple(aligned)) for parts in columns]
     weights = aligned["sample_weight"].values if "sample_weight" in aligned else []
     return Partitions(blocks, rows, row_bytes, _origins(rows, chunk_rows), weights)
+
+
+def gathered(blocks: Sequence[Delayed], rows: Sequence[int], row_bytes: int) -> Partitions:
+    """Join small blocks, of the given lengths, into partitions of a useful size."""
+    groups: list[list[Delayed]] = []
+    sizes: list[int] = []
+    for block, count in zip(blocks, rows, strict=True):
+        if count:
+            if not sizes or sizes[-1] + count > partition_rows(row_bytes):
+                groups.append([])
+                sizes.append(0)
+            groups[-1].append(block)
+            sizes[-1] += count
+    return Partitions([task("gather", join, *group) for group in groups], sizes, row_bytes)
 
 
 def partition_rows(row_bytes: int) -> int:

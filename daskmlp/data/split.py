@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daskmlp.data.blocks import Block, join, take
+from daskmlp.data.blocks import Block, take
 from daskmlp.data.graphs import task
-from daskmlp.data.partitions import Partitions, partition_rows
+from daskmlp.data.partitions import Partitions, gathered
 
 
 @dataclass(frozen=True)
@@ -36,17 +36,9 @@ class Split:
 
     def validation(self, data: Partitions) -> Partitions | None:
         """Return the held-out rows, gathered into partitions of a useful size, if there are any."""
-        groups: list[list] = []
-        rows: list[int] = []
-        for index, block in enumerate(data.blocks):
-            if count := self.held_out(index, data.rows[index]):
-                if not rows or rows[-1] + count > partition_rows(data.row_bytes):
-                    groups.append([])
-                    rows.append(0)
-                groups[-1].append(task("hold-out", self._validation, block, index=index))
-                rows[-1] += count
-        blocks = [task("hold-out-join", join, *group) for group in groups]
-        return Partitions(blocks, rows, data.row_bytes) if blocks else None
+        blocks = [task("hold-out", self._validation, b, index=i) for i, b in enumerate(data.blocks)]
+        rows = [self.held_out(index, count) for index, count in enumerate(data.rows)]
+        return gathered(blocks, rows, data.row_bytes) or None
 
     def _mask(self, index: int, rows: int) -> np.ndarray:
         rng = np.random.default_rng([self.seed, index, 3])

@@ -10,7 +10,7 @@ import numpy as np
 
 from daskmlp.display.figures import LITERAL, axes, label, pyplot
 from daskmlp.display.theme import TRAINING, VALIDATION
-from daskmlp.estimators.importance import predictor_of
+from daskmlp.estimators.predictor import predictor_of
 from daskmlp.network.activations import (
     ACTIVATIONS,
     Activation,

@@ -12,8 +12,9 @@ from daskmlp.data.targets import Classes, Quantities, as_columns
 from daskmlp.display.curves import is_logarithmic, loss_curves
 from daskmlp.display.figures import LITERAL, axes, label, pyplot
 from daskmlp.display.theme import TRAINING, VALIDATION
-from daskmlp.estimators.importance import Importance, predictor_of, sample
+from daskmlp.estimators.importance import Importance, sample
 from daskmlp.estimators.metrics import MAX_DETAILED_CLASSES
+from daskmlp.estimators.predictor import predictor_of
 from daskmlp.estimators.scoring import evaluate
 from daskmlp.training.arguments import check_choice, check_count
 

@@ -191,7 +191,8 @@ class Fitting:
             **self.checkpoints.choices.setdefault("recipe", asdict(chosen))
         )
 
-        optimizer = AdamW(recipe.learning_rate_init, recipe.weight_decay, beta_2=BETA_2)
+        beta_1 = 0.8 if recipe.outer_momentum else 0.9  # The two momenta add up.
+        optimizer = AdamW(recipe.learning_rate_init, recipe.weight_decay, beta_1, BETA_2)
         many_classes = isinstance(self._target, Classes) and self._target.width > 2
         smoothing = SMOOTHING if many_classes and not self.incremental else 0.0
         loss = estimator._loss(self._target)

@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from daskmlp.data.blocks import Block, join, take
+from daskmlp.data.blocks import Block, take
 from daskmlp.data.checks import check_weights
-from daskmlp.data.chunks import unwrap
 from daskmlp.data.graphs import constant, task, tree
-from daskmlp.data.partitions import Origin, Partitions, partition, partition_rows
+from daskmlp.data.partitions import Origin, Partitions, gathered, partition
 from daskmlp.data.scheduler import Scheduler, active_scheduler
 from daskmlp.data.shuffle import shuffled
-from daskmlp.data.targets import Classes, Quantities, check_targets
+from daskmlp.data.targets import Quantities, check_targets
 from daskmlp.estimators.metrics import Sums, add_sums, block_sums, finalize
-from daskmlp.estimators.predictor import Predictor
-from daskmlp.network.perceptron import MultilayerPerceptron
+from daskmlp.estimators.predictor import Predictor, predictor_of
+from daskmlp.estimators.scoring import report_unknown_labels
+from daskmlp.network.threads import one_blas_thread
 from daskmlp.training.arguments import check_choice, check_count
 
 # For each metric, the direction in which it gets worse. The first is what `score` gives.
@@ -127,32 +127,12 @@ def permutation_importance(
             totals.append(tree("importance-sum", _add_trials, parts))
         baseline, *found = (finalize(s, target) for sums in scheduler.stream(totals) for s in sums)
 
-    unknown = baseline.get("unknown_labels", {})
-    if isinstance(target, Classes) and (
-        baseline["log_loss"] is None or sum(unknown.values()) > baseline["rows"] / 2
-    ):
-        raise ValueError(target.describe_unknown(list(unknown)))
+    report_unknown_labels(baseline, target)
     values = np.reshape([trial[metric] for trial in found], (schema.width, n_repeats))
     worsening = metrics[metric] * (values - baseline[metric]) + 0.0  # Never -0.
     return Importance(
         tuple(schema.names or schema.number_names), worsening, metric, baseline[metric]
     )
-
-
-def predictor_of(model: Any, X: Any = None) -> Predictor:
-    """Return the predictor of a model of either level, having checked that `X` suits it."""
-    if isinstance(model, MultilayerPerceptron):
-        predictor = Predictor.bare(model)
-    elif hasattr(model, "_fitted"):
-        predictor = model._fitted.predictor
-    else:
-        raise ValueError(
-            "Give a fitted MLPClassifier or MLPRegressor, or a MultilayerPerceptron. This "
-            f"{type(model).__name__} is not fitted, or is none of them."
-        )
-    if X is not None:
-        predictor.features.schema.check(unwrap(X), type(model).__name__)
-    return predictor
 
 
 def sample(
@@ -170,17 +150,12 @@ def sample(
     if max_rows is None or data.total_rows <= max_rows:
         return data
     quotas = np.diff(np.cumsum([0, *data.rows]) * max_rows // data.total_rows).tolist()
+    draws = [
+        task("sample", _draw, block, count=quota, seed=_seed(rng))
+        for block, quota in zip(data.blocks, quotas, strict=True)
+    ]
     # The draws are joined, since a column cannot be shuffled well among a handful of rows.
-    draws: list[list[Any]] = []
-    rows: list[int] = []
-    for block, quota in zip(data.blocks, quotas, strict=True):
-        if quota:
-            if not rows or rows[-1] + quota > partition_rows(data.row_bytes):
-                draws.append([])
-                rows.append(0)
-            draws[-1].append(task("sample", _draw, block, count=quota, seed=_seed(rng)))
-            rows[-1] += quota
-    return Partitions([tree("sample-join", join, parts) for parts in draws], rows, data.row_bytes)
+    return gathered(draws, quotas, data.row_bytes)
 
 
 def _check(block: Block, origin: Origin, classify: bool) -> Block:
@@ -196,6 +171,7 @@ def _draw(block: Block, count: int, seed: int) -> Block:
     return take(block, np.random.default_rng(seed).choice(len(block), count, replace=False))
 
 
+@one_blas_thread()
 def _trial_sums(block: Block, predictor: Predictor, columns: list, seed: int) -> list[Sums]:
     """Score a block once for each of `columns`, with that one shuffled; None shuffles none."""
     rng, trials = np.random.default_rng(seed), []

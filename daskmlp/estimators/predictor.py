@@ -16,11 +16,12 @@ import numpy as np
 import pandas as pd
 
 from daskmlp.data.blocks import as_matrix, take
-from daskmlp.data.chunks import is_frame, is_lazy, whole_rows
+from daskmlp.data.chunks import is_frame, is_lazy, unwrap, whole_rows
 from daskmlp.data.columns import Schema
 from daskmlp.data.features import Features
 from daskmlp.data.targets import Classes, Flags, Quantities, Target
 from daskmlp.network.perceptron import MultilayerPerceptron
+from daskmlp.network.threads import one_blas_thread
 from daskmlp.training.devices import prediction_device
 from daskmlp.training.tasks import compiled_apply
 
@@ -115,13 +116,31 @@ class Predictor:
         return self.network.parameters.nbytes
 
 
+def predictor_of(model: Any, X: Any = None) -> Predictor:
+    """Return the predictor of a model of either level, having checked that `X` suits it."""
+    if isinstance(model, MultilayerPerceptron):
+        predictor = Predictor.bare(model)
+    elif hasattr(model, "_fitted"):
+        predictor = model._fitted.predictor
+    else:
+        raise ValueError(
+            "Give a fitted MLPClassifier or MLPRegressor, or a MultilayerPerceptron. This "
+            f"{type(model).__name__} is not fitted, or is none of them."
+        )
+    if X is not None:
+        predictor.features.schema.check(unwrap(X), type(model).__name__)
+    return predictor
+
+
 def _is_float64(x: Any) -> bool:
     return bool((x.dtypes == np.float64).any() if is_frame(x) else x.dtype == np.float64)
 
 
+@one_blas_thread()
 def _predict_array(x: Any, predictor: Predictor, probabilities: bool) -> np.ndarray:
     return predictor.predict(x, probabilities)
 
 
+@one_blas_thread()
 def _predict_frame(frame: pd.DataFrame, predictor: Predictor, probabilities: bool) -> Any:
     return predictor._labeled(predictor.predict(frame, probabilities), frame.index, probabilities)

@@ -124,14 +124,15 @@ def auto_epochs(work: Workload) -> int:
 
 def auto_replicas(work: Workload, epochs: int) -> int:
     """Use the replicas that save the most time, among those few enough to keep the quality."""
-    most = max(1, min(work.slots, work.rows * epochs // ROWS_SEEN_PER_REPLICA, MAX_REPLICAS))
+    seen = work.rows * epochs
+    most = min(work.slots, MAX_REPLICAS, max(1 + (seen >= 100_000), seen // ROWS_SEEN_PER_REPLICA))
 
     def seconds(replicas: int) -> float:
         batch_size = auto_batch_size(work, replicas)
         steps = work.rows * epochs / replicas / batch_size
         iterations = steps / auto_local_iterations(work, replicas, batch_size, steps)
         # A lone replica spreads its matrix products over the threads of its process.
-        speedup = 1.4 if replicas == 1 and work.slots > 1 and not work.remote else 1
+        speedup = 1.2 if replicas == 1 and work.slots > 1 and not work.remote else 1
         computing = steps * work.step_seconds(batch_size) / speedup
         return computing + iterations * work.sync_seconds(replicas)
 
@@ -151,7 +152,7 @@ def checks(epochs: int) -> int:
 
 def least_iterations(replicas: int) -> int:
     """Return how often replicas must combine for the result to match one replica's."""
-    return round(CHECKS * math.sqrt(replicas))
+    return max(CHECKS, round(min(10 * replicas, 28 * math.sqrt(replicas))))
 
 
 def auto_local_iterations(work: Workload, replicas: int, batch_size: int, steps: float) -> int:
@@ -166,11 +167,11 @@ def auto_outer_momentum(replicas: int) -> float:
 
 
 def auto_learning_rate(work: Workload, steps: int) -> float:
-    """Lower the peak rate for wide rows, large networks and long runs."""
+    """Lower the peak rate for wide rows, large networks and long runs; raise it for short ones."""
     for_width = np.clip(0.1 / math.sqrt(work.inputs), 1e-3, 1e-2)
     for_size = min(1, math.sqrt(400_000 / work.parameters))
-    for_length = np.clip(math.sqrt(10_000 / steps), 0.2, 1)
-    return float(f"{for_width * for_size * for_length:.2g}")
+    for_length = np.clip(math.sqrt(np.clip(steps, 800, 10_000) / steps), 0.2, 1.6)
+    return float(f"{min(1e-2, for_width * for_size * for_length):.2g}")
 
 
 def auto_weight_decay(work: Workload) -> float:

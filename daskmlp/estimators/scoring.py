@@ -3,14 +3,15 @@
 import warnings
 from typing import Any
 
-from daskmlp.data.blocks import as_block
+from daskmlp.data.blocks import Block, as_block
 from daskmlp.data.chunks import is_lazy, unwrap
 from daskmlp.data.graphs import constant, task, tree
 from daskmlp.data.partitions import Origin, check_inputs, partition
 from daskmlp.data.scheduler import active_scheduler
-from daskmlp.data.targets import Classes
+from daskmlp.data.targets import Classes, Target
 from daskmlp.estimators.metrics import Sums, add_sums, block_sums, finalize
 from daskmlp.estimators.predictor import Predictor
+from daskmlp.network.threads import one_blas_thread
 
 
 def evaluate(predictor: Predictor, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
@@ -20,13 +21,22 @@ def evaluate(predictor: Predictor, X: Any, y: Any, sample_weight: Any) -> dict[s
     metrics = finalize(
         _sums(predictor, [unwrap(v) for v in (X, y, sample_weight)]), predictor.target
     )
-    if unknown := metrics.get("unknown_labels"):
-        assert isinstance(predictor.target, Classes)
-        message = predictor.target.describe_unknown(list(unknown))
+    report_unknown_labels(metrics, predictor.target)
+    return metrics
+
+
+def report_unknown_labels(metrics: dict[str, Any], target: Target) -> None:
+    """Warn of labels that are not classes; if most rows have one, they are misspelled."""
+    if isinstance(target, Classes) and (unknown := metrics.get("unknown_labels")):
+        message = target.describe_unknown(list(unknown))
         if metrics["log_loss"] is None or sum(unknown.values()) > metrics["rows"] / 2:
             raise ValueError(message)
-        warnings.warn(f"{message} Their rows count as wrong.", stacklevel=4)
-    return metrics
+        warnings.warn(f"{message} Their rows count as wrong.", stacklevel=5)
+
+
+@one_blas_thread()
+def _score_chunk(block: Block, predictor: Predictor, origin: Origin) -> Sums:
+    return block_sums(block, predictor, origin)
 
 
 def _sums(predictor: Predictor, inputs: list[Any]) -> Sums:
@@ -37,5 +47,7 @@ def _sums(predictor: Predictor, inputs: list[Any]) -> Sums:
         data = partition(scheduler, *inputs, stage=False)
         shared = constant("model", predictor)
         pairs = zip(data.blocks, data.origins, strict=True)
-        parts = [task("score", block_sums, block, shared, origin=origin) for block, origin in pairs]
+        parts = [
+            task("score", _score_chunk, block, shared, origin=origin) for block, origin in pairs
+        ]
         return scheduler.compute(tree("score-sum", add_sums, parts))

@@ -11,8 +11,7 @@ from numpy.typing import DTypeLike
 
 import daskmlp
 from daskmlp.data.targets import Classes, Flags, Target
-from daskmlp.estimators.importance import predictor_of
-from daskmlp.estimators.predictor import Predictor
+from daskmlp.estimators.predictor import Predictor, predictor_of
 from daskmlp.export.preparation import input_names, prepared_rows
 from daskmlp.export.tracing import Graph
 from daskmlp.network.activations import activate, activation_name

@@ -22,6 +22,11 @@ from daskmlp.network.views import html_view
 INITIALIZERS = ("scaled", "uniform")
 
 
+def weigh(x: Array, weights: Array) -> Array:
+    """Multiply rows of shape (n_rows, inputs) by weights of shape (units, inputs)."""
+    return x @ weights.T
+
+
 @dataclass(frozen=True)
 class Layer:
     """One layer, ``activation(W x + b)``, with `units` outputs and an optional bias."""
@@ -143,6 +148,7 @@ class MLPArchitecture:
         parameters: Mapping[str, Array],
         x: Array,
         dropout: Callable[[int, Array], Array] | None = None,
+        product: Callable[[Array, Array], Array] = weigh,
     ) -> Array:
         """Run the forward pass, in NumPy or JAX, up to the output's activation.
 
@@ -154,6 +160,8 @@ class MLPArchitecture:
             Rows.
         dropout : callable, optional
             Applied to each hidden layer's number and output.
+        product : callable
+            What stands in for `weigh`, to give it a quicker gradient.
 
         Returns
         -------
@@ -161,7 +169,7 @@ class MLPArchitecture:
         """
         x = self.embedding.apply(parameters, x)
         for index, layer in enumerate(self.layers):
-            x = x @ parameters[f"layer{index}.weight"].T
+            x = product(x, parameters[f"layer{index}.weight"])
             if layer.bias:
                 x += parameters[f"layer{index}.bias"]
             if index < len(self.layers) - 1:

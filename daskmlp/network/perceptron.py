@@ -14,10 +14,11 @@ from daskmlp.network.activations import Activation, activate, activation_name
 from daskmlp.network.architecture import Layer, MLPArchitecture
 from daskmlp.network.embedding import Embedding
 from daskmlp.network.storage import Document, PathLike, write_document
+from daskmlp.network.threads import one_blas_thread
 from daskmlp.network.views import html_view
 
 # Rows go through in slabs of about this many values a layer, which stay in the CPU's cache.
-SLAB_VALUES = 1 << 18
+SLAB_VALUES = 1 << 19
 
 
 class MultilayerPerceptron:
@@ -186,7 +187,7 @@ class MultilayerPerceptron:
         if any(len(sizes) > 1 for sizes in x.chunks[1:]):
             x = x.rechunk(dict.fromkeys(range(1, x.ndim), -1))
         return da.map_blocks(
-            MultilayerPerceptron.apply,
+            _apply,
             dask.delayed(self, traverse=False),  # One copy in the graph, not one a chunk.
             x,
             drop_axis=range(2, x.ndim),
@@ -212,6 +213,11 @@ class MultilayerPerceptron:
 
     def __repr__(self) -> str:
         return f"MultilayerPerceptron({self._architecture}, {self.dtype})"
+
+
+@one_blas_thread()
+def _apply(model: MultilayerPerceptron, chunk: Any) -> np.ndarray:
+    return model.apply(chunk)
 
 
 def checked_dtype(dtype: DTypeLike) -> np.dtype:

@@ -42,7 +42,7 @@ def compiled(kernel: Callable[..., Any], learner: Learner, *arguments: Any) -> C
     """Return ``kernel(learner, ...)`` compiled for arguments of these shapes."""
     shapes = tuple((leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(arguments))
     with _lookup:
-        slot = _slot(kernel, learner.fingerprint, learner.device, shapes)
+        slot = _slot(kernel, learner, shapes)
     with slot.lock:
         if slot.program is None:
             logger.debug("Compiling %s for %s", kernel.__name__, learner.architecture)
@@ -67,7 +67,9 @@ def traced_digest(learner: Learner) -> str:
     steps = kernels.Steps(np.zeros((1, 2), "int32"), np.ones(1, dtype), np.zeros(1, "uint32"), 1)
 
     def program(flat: Any, rows: Any, steps: Any) -> Any:
-        return kernels.descend(learner, kernels.begin(learner, flat), rows, steps, 1.0)
+        parameters = architecture.unflatten(flat)
+        carry = kernels.Carry(parameters, kernels.begin(learner, parameters))
+        return kernels.descend(learner, carry, rows, steps, 1.0)
 
     with on_device("cpu", dtype):
         try:

@@ -50,9 +50,7 @@ class Iterations:
         if job.validation is not None:
             plan = Plan.over(job.validation.rows, replicas, 1, 1, job.plan.seed)
             self._validation = Feed(job.validation, plan, job.learner, scheduler, budget / 3)
-            if self._validation.fits:
-                self._validation.hold(self._validation.lane_of)
-                budget -= self._validation.nbytes
+            budget -= self._validation.nbytes if self._validation.fits else 0
         self._feed = Feed(job.data, job.plan, job.learner, scheduler, budget)
         most = min(ITERATIONS_PER_GRAPH, TASKS_PER_GRAPH // replicas, per_worker // state_bytes)
         self._per_graph = max(1, int(most)) if resources.remote else 1
@@ -66,6 +64,7 @@ class Iterations:
         while first < self._job.plan.iterations:
             iterations = self._feed.advance(first, self._per_graph)
             learner, lazy_state = self._begin_graph(state)
+            self._ready_validation(learner, lazy_state)
             outputs = []
             for iteration in iterations:
                 lazy_state = self._global_iteration(learner, lazy_state, iteration, rate)
@@ -87,6 +86,13 @@ class Iterations:
     def _begin_graph(self, state: State) -> tuple[Delayed, Delayed]:
         self._hints = {}
         return constant("learner", self._job.learner), constant("state", state)
+
+    def _ready_validation(self, learner: Delayed, state: Delayed) -> None:
+        """Load the validation rows, and compile their kernel beside that of the first steps."""
+        feed = self._validation
+        if feed is not None and feed.fits and not feed.holds(piece := next(iter(feed.lane_of))):
+            feed.hold(feed.lane_of)
+            self._scheduler.keep([task("compile", tasks.loss_totals, learner, state, feed[piece])])
 
     def _global_iteration(
         self, learner: Delayed, state: Delayed, iteration: int, rate: float

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import optax
 
 from daskmlp.network.activations import activate
+from daskmlp.network.architecture import weigh
 from daskmlp.network.losses import row_losses
 from daskmlp.training.learner import Learner
 from daskmlp.training.optimizers import Optimizer
@@ -37,11 +38,10 @@ class Steps(NamedTuple):
 
 
 class Carry(NamedTuple):
-    """The weights and the optimizer's state, packed as they travel between tasks."""
+    """What a step changes: the weights by name, and Optax's state."""
 
-    parameters: Array
-    moments: Array
-    counters: tuple[Array, ...]
+    parameters: dict[str, Array]
+    optimizer_state: Any
 
 
 def descend(
@@ -68,14 +68,13 @@ def descend(
         return parameters, optimizer_state, totals + sums
 
     # A scan whose length is an argument: visits of any length share one compiled program.
-    start = (*_unpack(learner, carry), jnp.zeros(2, learner.dtype))
+    start = (*carry, jnp.zeros(2, learner.dtype))
     parameters, optimizer_state, totals = jax.lax.fori_loop(0, steps.count, step, start)
-    return _pack(learner, parameters, optimizer_state), totals
+    return Carry(parameters, optimizer_state), totals
 
 
-def evaluate(learner: Learner, flat: Array, rows: Rows, batches: Array, count: Array) -> Array:
+def evaluate(learner: Learner, parameters: Any, rows: Rows, batches: Array, count: Array) -> Array:
     """Return the total weighted loss and weight of `count` batches, of shape (2,)."""
-    parameters = learner.architecture.unflatten(flat)
 
     def add(index: Array, totals: Array) -> Array:
         return totals + _batch_totals(learner, parameters, rows, batches[index])
@@ -83,17 +82,16 @@ def evaluate(learner: Learner, flat: Array, rows: Rows, batches: Array, count: A
     return jax.lax.fori_loop(0, count, add, jnp.zeros(2, learner.dtype))
 
 
-def predict(learner: Learner, flat: Array, x: Array) -> Array:
+def predict(learner: Learner, parameters: Any, x: Array) -> Array:
     """Return the network's outputs, of shape (n_rows, n_outputs)."""
     architecture = learner.architecture
-    logits = architecture.logits(architecture.unflatten(flat), x)
+    logits = architecture.logits(parameters, x)
     return activate(architecture.output.activation, logits)
 
 
-def begin(learner: Learner, flat: Array) -> Carry:
-    """Give weights a new optimizer state."""
-    parameters = learner.architecture.unflatten(flat)
-    return _pack(learner, parameters, _optax(learner).init(parameters))
+def begin(learner: Learner, parameters: Any) -> Any:
+    """Return the optimizer's first state."""
+    return _optax(learner).init(parameters)
 
 
 def _batch_totals(
@@ -110,7 +108,8 @@ def _batch_totals(
     architecture = learner.architecture
     if y.ndim == 1:
         y = jax.nn.one_hot(y, architecture.n_outputs, dtype=x.dtype)
-    logits = architecture.logits(parameters, x, dropout if learner.dropout else None)
+    product = _weigh_on_cpu if learner.device == "cpu" else weigh
+    logits = architecture.logits(parameters, x, dropout if learner.dropout else None, product)
     loss = _row_by_row(learner.loss) if learner.has_own_loss else learner.loss
     losses = row_losses(loss, architecture.output.activation, logits, y)
     if learner.smoothing:
@@ -118,6 +117,17 @@ def _batch_totals(
         pull = smoothing * ((y - 1 / architecture.n_outputs) * logits).sum(axis=1)
         losses += pull - jax.lax.stop_gradient(pull)
     return jnp.stack([(weight * losses).sum(), weight.sum()]).astype(learner.dtype)
+
+
+def _weigh_backward(inputs: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
+    # XLA's quickest CPU product takes no transposed left side. Keeping the transpose a step of
+    # its own makes a whole training step up to a fifth quicker.
+    x, weights = inputs
+    return slope @ weights, jax.lax.optimization_barrier(slope.T) @ x
+
+
+_weigh_on_cpu = jax.custom_vjp(weigh)
+_weigh_on_cpu.defvjp(lambda x, weights: (weigh(x, weights), (x, weights)), _weigh_backward)
 
 
 def _row_by_row(loss: Any) -> Callable[[Array, Array], Array]:
@@ -142,37 +152,3 @@ def _optax(learner: Learner) -> Any:
     return optax.with_extra_args_support(
         given.to_optax() if isinstance(given, Optimizer) else given
     )
-
-
-def _pack(learner: Learner, parameters: Any, optimizer_state: Any) -> Carry:
-    leaves = jax.tree.leaves(optimizer_state)
-    moments = [jnp.ravel(leaf).astype(learner.dtype) for leaf in leaves if _is_float(leaf)]
-    return Carry(
-        jnp.concatenate([parameters[name].ravel() for name in learner.architecture.shapes]),
-        jnp.concatenate([jnp.zeros(0, learner.dtype), *moments]),
-        tuple(jax.random.key_data(x) if _is_key(x) else x for x in leaves if not _is_float(x)),
-    )
-
-
-def _unpack(learner: Learner, carry: Carry) -> tuple[Any, Any]:
-    parameters = learner.architecture.unflatten(carry.parameters)
-    shapes, structure = jax.tree.flatten(jax.eval_shape(_optax(learner).init, parameters))
-    leaves, counters, start = [], iter(carry.counters), 0
-    for leaf in shapes:
-        if _is_float(leaf):
-            values = carry.moments[start : start + leaf.size]
-            leaves.append(values.reshape(leaf.shape).astype(leaf.dtype))
-            start += leaf.size
-        else:
-            leaves.append(
-                jax.random.wrap_key_data(next(counters)) if _is_key(leaf) else next(counters)
-            )
-    return parameters, jax.tree.unflatten(structure, leaves)
-
-
-def _is_float(leaf: Any) -> bool:
-    return not _is_key(leaf) and jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
-
-
-def _is_key(leaf: Any) -> bool:
-    return jax.dtypes.issubdtype(getattr(leaf, "dtype", int), jax.dtypes.prng_key)

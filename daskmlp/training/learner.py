@@ -12,7 +12,7 @@ from daskmlp.network.losses import Loss, Quantile
 from daskmlp.training.optimizers import Optimizer
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Learner:
     """A network, its loss and its optimizer.
 
@@ -24,7 +24,7 @@ class Learner:
         Label smoothing at the peak learning rate. It fades with the rate, so that the final
         probabilities are not flattened.
     fingerprint : str
-        Equal for learners that compute the same thing; see `identified`.
+        Equal for learners that compute the same thing, which then compare equal; see `identified`.
     """
 
     architecture: MLPArchitecture
@@ -48,6 +48,16 @@ class Learner:
                 "A softmax over one output is always 1, so nothing can be learned. "
                 "Use 'sigmoid', or one output for each class."
             )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Learner) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    @property
+    def _identity(self) -> tuple[Any, str]:
+        return self.fingerprint or id(self), self.device
 
     @property
     def has_own_loss(self) -> bool:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -88,10 +88,9 @@ def local_steps(learner: Learner, state: State, *pieces: Loaded, work: Assignmen
     """Take one replica's steps from `state`, on one piece for each of the work's visits."""
     from daskmlp.training import kernels
     from daskmlp.training.compiled import call
+    from daskmlp.training.packing import pack, unpack
 
-    carry = kernels.Carry(state.parameters, state.moments, state.counters)
-    if state.moments is None:
-        carry = call(kernels.begin, learner, state.parameters)
+    carry = unpack(learner, state)
     totals = state.totals if work.continues else np.zeros(2)
     length, done = round_up(work.local_steps), 0
     mean_batch = np.asarray(work.mean_batch, learner.dtype)
@@ -105,10 +104,7 @@ def local_steps(learner: Learner, state: State, *pieces: Loaded, work: Assignmen
         carry, sums = call(kernels.descend, learner, carry, piece.rows, steps, mean_batch)
         totals = totals + np.asarray(sums)
         done += visit.steps
-    parameters, moments = np.asarray(carry.parameters), np.asarray(carry.moments)
-    return State(
-        parameters, moments, tuple(map(np.asarray, carry.counters)), None, totals, work.share
-    )
+    return replace(pack(learner, carry), totals=totals, share=work.share)
 
 
 def loss_totals(learner: Learner, state: State, piece: Loaded) -> np.ndarray:
@@ -120,7 +116,8 @@ def loss_totals(learner: Learner, state: State, piece: Loaded) -> np.ndarray:
     positions = np.arange(length * EVALUATION_BATCH, dtype="int32").reshape(length, -1)
     batches = np.where(positions < piece.count, positions, -1)
     count = np.int32(math.ceil(piece.count / EVALUATION_BATCH))
-    totals = call(kernels.evaluate, learner, state.parameters, piece.rows, batches, count)
+    parameters = learner.architecture.unflatten(state.parameters)
+    totals = call(kernels.evaluate, learner, parameters, piece.rows, batches, count)
     return np.asarray(totals, np.float64)
 
 
@@ -136,10 +133,10 @@ def compiled_apply(
     dtype = network.dtype.name
     learner = Learner(network.architecture, "mse", SGD(), dtype=dtype, device=device).identified()
     with on_device(device, dtype):
-        flat = jax.device_put(network.parameters)
+        parameters = jax.device_put(network.architecture.unflatten(network.parameters))
 
     def apply(x: Any) -> np.ndarray:
-        outputs = call(kernels.predict, learner, flat, _padded(dense(x), rows, dtype))
+        outputs = call(kernels.predict, learner, parameters, _padded(dense(x), rows, dtype))
         return np.asarray(outputs)[: x.shape[0]]
 
     return apply
