@@ -131,12 +131,12 @@ def prediction_times(seed):
             f"{scratch}/model"
         )
         model = daskmlp.load(f"{scratch}/model")
-        bulk = timeit.timeit(lambda: model.predict(stored).compute(), number=1)
+        bulk = min(timeit.repeat(lambda: model.predict(stored).compute(), number=1, repeat=2))
         peer_bulk = math.inf
         for threads in {1, CORES}:
             with threadpool_limits(threads):
                 lazy = ParallelPostFit(peer, predict_meta=y[:1]).predict(da.from_zarr(stored))
-                peer_bulk = min(peer_bulk, timeit.timeit(lazy.compute, number=1))
+                peer_bulk = min(peer_bulk, *timeit.repeat(lazy.compute, number=1, repeat=2))
     single = [
         min(timeit.repeat(lambda m=m: m.predict(X[:1]), number=200)) / 200 for m in (model, peer)
     ]

@@ -50,7 +50,7 @@ def _local_cluster(workers: int, memory_limit: int | str) -> Any:
         memory_limit=memory_limit,
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
-        silence_logs=logging.ERROR,
+        silence_logs=logging.CRITICAL,  # Errors that matter reach us; the rest is shutdown noise.
     )
 
 

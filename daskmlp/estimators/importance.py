@@ -20,7 +20,7 @@ from daskmlp.data.targets import Quantities, check_targets
 from daskmlp.estimators.metrics import Sums, add_sums, block_sums, finalize
 from daskmlp.estimators.predictor import Predictor, predictor_of
 from daskmlp.estimators.scoring import report_unknown_labels
-from daskmlp.network.threads import one_blas_thread
+from daskmlp.network.process import as_dask_task
 from daskmlp.training.arguments import check_choice, check_count
 
 # For each metric, the direction in which it gets worse. The first is what `score` gives.
@@ -171,7 +171,7 @@ def _draw(block: Block, count: int, seed: int) -> Block:
     return take(block, np.random.default_rng(seed).choice(len(block), count, replace=False))
 
 
-@one_blas_thread()
+@as_dask_task()
 def _trial_sums(block: Block, predictor: Predictor, columns: list, seed: int) -> list[Sums]:
     """Score a block once for each of `columns`, with that one shuffled; None shuffles none."""
     rng, trials = np.random.default_rng(seed), []

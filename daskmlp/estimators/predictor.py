@@ -21,7 +21,7 @@ from daskmlp.data.columns import Schema
 from daskmlp.data.features import Features
 from daskmlp.data.targets import Classes, Flags, Quantities, Target
 from daskmlp.network.perceptron import MultilayerPerceptron
-from daskmlp.network.threads import one_blas_thread
+from daskmlp.network.process import as_dask_task
 from daskmlp.training.devices import prediction_device
 from daskmlp.training.tasks import compiled_apply
 
@@ -136,11 +136,11 @@ def _is_float64(x: Any) -> bool:
     return bool((x.dtypes == np.float64).any() if is_frame(x) else x.dtype == np.float64)
 
 
-@one_blas_thread()
+@as_dask_task()
 def _predict_array(x: Any, predictor: Predictor, probabilities: bool) -> np.ndarray:
     return predictor.predict(x, probabilities)
 
 
-@one_blas_thread()
+@as_dask_task()
 def _predict_frame(frame: pd.DataFrame, predictor: Predictor, probabilities: bool) -> Any:
     return predictor._labeled(predictor.predict(frame, probabilities), frame.index, probabilities)

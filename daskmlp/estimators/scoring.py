@@ -11,7 +11,7 @@ from daskmlp.data.scheduler import active_scheduler
 from daskmlp.data.targets import Classes, Target
 from daskmlp.estimators.metrics import Sums, add_sums, block_sums, finalize
 from daskmlp.estimators.predictor import Predictor
-from daskmlp.network.threads import one_blas_thread
+from daskmlp.network.process import as_dask_task
 
 
 def evaluate(predictor: Predictor, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def report_unknown_labels(metrics: dict[str, Any], target: Target) -> None:
         warnings.warn(f"{message} Their rows count as wrong.", stacklevel=5)
 
 
-@one_blas_thread()
+@as_dask_task()
 def _score_chunk(block: Block, predictor: Predictor, origin: Origin) -> Sums:
     return block_sums(block, predictor, origin)
 

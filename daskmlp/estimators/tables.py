@@ -12,7 +12,7 @@ from daskmlp.data.columns import value_name
 from daskmlp.data.graphs import constant, task
 from daskmlp.data.targets import Classes, Quantities
 from daskmlp.estimators.predictor import Predictor
-from daskmlp.network.threads import one_blas_thread
+from daskmlp.network.process import as_dask_task
 
 
 def prediction_table(
@@ -55,7 +55,7 @@ def prediction_table(
     return dd.from_delayed(parts, meta=meta, verify_meta=False)
 
 
-@one_blas_thread()
+@as_dask_task()
 def _predict(predictor: Predictor, x: Any, ids: Any = None, *, columns: list[str]) -> pd.DataFrame:
     return _table(predictor, predictor.outputs(x), ids, columns)
 

@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike, DTypeLike
 from daskmlp.network.activations import Activation, activate, activation_name
 from daskmlp.network.architecture import Layer, MLPArchitecture
 from daskmlp.network.embedding import Embedding
+from daskmlp.network.process import as_dask_task
 from daskmlp.network.storage import Document, PathLike, write_document
-from daskmlp.network.threads import one_blas_thread
 from daskmlp.network.views import html_view
 
 # Rows go through in slabs of about this many values a layer, which stay in the CPU's cache.
-SLAB_VALUES = 1 << 19
+SLAB_VALUES = 1 << 18
 
 
 class MultilayerPerceptron:
@@ -215,7 +215,7 @@ class MultilayerPerceptron:
         return f"MultilayerPerceptron({self._architecture}, {self.dtype})"
 
 
-@one_blas_thread()
+@as_dask_task()
 def _apply(model: MultilayerPerceptron, chunk: Any) -> np.ndarray:
     return model.apply(chunk)
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import ctypes
 import importlib.util
 import os
-import platform
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,6 +14,7 @@ from dask.system import CPU_COUNT
 from distributed import Worker, get_worker
 
 from daskmlp.data.scheduler import Scheduler
+from daskmlp.network.process import keep_small_blocks_in_the_heap
 
 DEVICES = ("auto", "cpu", "gpu")
 
@@ -80,7 +79,7 @@ def _start(kind: str, worker: Worker | None) -> Any:
     import jax
 
     threads, name = (worker.state.nthreads, worker.name) if worker else (CPU_COUNT, None)
-    _keep_small_blocks_in_the_heap()
+    keep_small_blocks_in_the_heap()
     # XLA reads these once, as it starts. Left alone it would size its pool by the host's cores,
     # whatever a container or worker is allowed, and take most of a card that others may share.
     # They are taken back so that workers started from here do not inherit them.
@@ -93,18 +92,6 @@ def _start(kind: str, worker: Worker | None) -> Any:
         for variable in added:
             del os.environ[variable]
     return devices[card_index(len(devices), name, os.environ.get("CUDA_VISIBLE_DEVICES"))]
-
-
-def _keep_small_blocks_in_the_heap() -> None:
-    """Relax the trim threshold that Dask's nanny gives glibc.
-
-    Under it every step gets its scratch space fresh from the kernel, which can halve the speed.
-    Blocks of a partition's size still go straight back, so Dask's memory figures stay true.
-    """
-    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(mmap_threshold, 16 << 20)
-        ctypes.CDLL(None).mallopt(trim_threshold, 32 << 20)
 
 
 def _card_memory(dask_worker: Worker | None = None) -> int | None:

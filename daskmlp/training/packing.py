@@ -28,7 +28,7 @@ def unpack(learner: Learner, state: State) -> kernels.Carry:
             leaves.append(values.reshape(leaf.shape).astype(leaf.dtype, copy=False))
             start += leaf.size
         else:
-            counter = next(counters)
+            counter: Any = next(counters)
             leaves.append(jax.random.wrap_key_data(counter) if _is_key(leaf) else counter)
     return kernels.Carry(parameters, jax.tree.unflatten(structure, leaves))
 
