@@ -162,7 +162,7 @@ def long_fit(iterations=5000):
         [0],
     )
     ours, theirs = multiprocessing.Pipe()
-    host = multiprocessing.get_context("spawn").Process(target=_host_cluster, args=(theirs,))
+    host = multiprocessing.get_context("spawn").Process(target=host_cluster, args=(theirs,))
     host.start()
     with Client(ours.recv()) as client:
         pids = [os.getpid(), host.pid, *client.run(os.getpid).values()]
@@ -191,7 +191,7 @@ def long_fit(iterations=5000):
     host.join()
 
 
-def _host_cluster(pipe):
+def host_cluster(pipe):
     with running_on(2) as client:
         pipe.send(client.scheduler.address)
         pipe.recv()

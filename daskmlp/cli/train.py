@@ -43,8 +43,7 @@ def train(
     from daskmlp.data.files import check_output
 
     check_output(out, overwrite=True)
-    taken = _holds_another_model(out, settings.get("checkpoint"))
-    if taken and not overwrite:
+    if not overwrite and _holds_another_model(out, settings.get("checkpoint")):
         raise FileExistsError(f"{out} exists. Choose another path, or pass --overwrite.")
     dataset = _read(data, columns, csv)
     held_out = None if validation is None else _read(validation, columns, csv, like=dataset)
@@ -55,8 +54,7 @@ def train(
             model.fit(dataset.X, dataset.y, dataset.sample_weight, validation_data=rows)
         except KeyboardInterrupt:
             if getattr(model, "history_", None):
-                # Half a fit must not replace a whole one, even with --overwrite.
-                path = f"{out}.interrupted" if taken else out
+                path = f"{out}.interrupted"  # Half a fit must not be taken for a whole one.
                 _save(model, path, csv)
                 click.echo(f"Saved the model of the last complete iteration to {path}", err=True)
             raise

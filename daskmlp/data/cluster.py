@@ -175,8 +175,12 @@ class Cluster(Scheduler):
 
     def _check_versions(self) -> None:
         # Only the standard library is sent, since a worker may be unable to import us.
-        ours = pkgutil.resolve_name("daskmlp:__version__")
-        theirs = self.client.run(pkgutil.resolve_name, "daskmlp:__version__", on_error="return")
+        question = (pkgutil.resolve_name, "daskmlp:__version__")
+        ours, theirs = question[0](question[1]), self.client.run(*question, on_error="return")
+        try:  # The scheduler unpickles our graphs.
+            theirs["the scheduler"] = self.client.run_on_scheduler(*question)
+        except ImportError as error:
+            theirs["the scheduler"] = error
         problems = [
             f"{address} has {'no daskmlp' if isinstance(found, ImportError) else found}"
             for address, found in theirs.items()
@@ -184,7 +188,7 @@ class Cluster(Scheduler):
         ]
         if problems:
             raise ImportError(
-                f"Every worker needs daskmlp {ours}, but {'; '.join(problems)}. "
+                f"The cluster needs daskmlp {ours}, but {'; '.join(problems)}. "
                 "Install the same version there."
             )
 

@@ -34,11 +34,14 @@ class Schema:
         Their names, for a data frame; empty for an array, whose columns are all numbers.
     kinds : tuple of str
         ``"number"``, ``"category"`` or ``"date"`` for each name.
+    declared : tuple of str
+        The columns that were typed as categories, not just found to be text. Not saved.
     """
 
     width: int
     names: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
+    declared: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, X: Any) -> Schema:
@@ -48,7 +51,8 @@ class Schema:
         names = tuple(map(str, X.columns))
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"X has several columns named {repeated[0]!r}. Rename or drop one.")
-        return cls(len(names), names, tuple(_kind(X[label]) for label in X.columns))
+        declared = tuple(str(label) for label, dtype in X.dtypes.items() if dtype == "category")
+        return cls(len(names), names, tuple(_kind(X[label]) for label in X.columns), declared)
 
     def named(self, kind: str) -> list[str]:
         """Return the names of the columns of one kind."""

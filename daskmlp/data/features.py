@@ -71,8 +71,10 @@ class Features:
         # A constant column says nothing, whatever it holds later. Nor does rounding noise.
         varies = spread > 1e-14 * abs(centre)
         factor = np.divide(1, spread, out=np.zeros(len(spread)), where=varies)
-        pairs = zip(schema.named(CATEGORY), survey.categories, strict=True)
-        vocabularies = tuple(_vocabulary(name, tally) for name, tally in pairs)
+        for name, tally in zip(schema.named(CATEGORY), survey.categories, strict=True):
+            if name not in schema.declared:
+                _refuse_spoiled_numbers(name, tally)
+        vocabularies = tuple(map(_vocabulary, survey.categories))
         return cls(schema, centre, factor, np.flatnonzero(survey.has_missing), vocabularies)
 
     @classmethod
@@ -149,20 +151,19 @@ class Features:
         out[...] = scaled
 
 
-def _vocabulary(column: str, tally: Tally) -> tuple[str, ...]:
+def _vocabulary(tally: Tally) -> tuple[str, ...]:
     counts = tally.table["count"].sort_index().sort_values(ascending=False, kind="stable")
-    _refuse_spoiled_numbers(column, counts.drop("", errors="ignore"), tally.from_text)
     if len(counts) > FEW_CATEGORIES:
         counts = counts[counts >= MIN_OCCURRENCES]
     # An id column has no value worth learning; its one code, "any other", then does nothing.
     return tuple(counts.index[:MAX_CATEGORIES]) or ("",)
 
 
-def _refuse_spoiled_numbers(column: str, counts: pd.Series, from_text: bool) -> None:
+def _refuse_spoiled_numbers(column: str, tally: Tally) -> None:
     """Refuse a text column that is numbers but for a few stray cells or a decimal comma."""
-    if not from_text or len(counts) <= FEW_CATEGORIES:
+    text = tally.table.index.drop("", errors="ignore").astype(str)
+    if len(text) <= FEW_CATEGORIES:
         return
-    text = counts.index.astype(str)
     plain = pd.to_numeric(text, errors="coerce").notna()
     with_comma = pd.to_numeric(text.str.replace(",", "."), errors="coerce").notna()
     if not plain.all() and with_comma.mean() >= 0.9:

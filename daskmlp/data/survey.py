@@ -129,7 +129,7 @@ def _survey_block(
         None if scipy.sparse.issparse(numbers) else numbers[sampled].astype(np.float64),
         *_extremes(numbers),
         Moments.of(dense(numbers[for_order])),
-        [Tally.of(*factorize(take(c, rows)), from_text=c.dtype != "category") for c in categories],
+        [Tally.of(*factorize(take(c, rows))) for c in categories],
         TargetSurvey.of(block, origin, classify, rows, sampled),
         count if block.weight is None else float(block.weight[rows].sum()),
         sys.getsizeof(block) if scipy.sparse.issparse(numbers) else 0,

@@ -76,13 +76,10 @@ class Tally:
         of its count squared over the partition's rows.
     rows : int
         All rows, including those of values that were too rare to keep.
-    from_text : bool
-        Whether the column was plain text, which nobody has declared to be categories.
     """
 
     table: pd.DataFrame
     rows: int
-    from_text: bool = False
 
     @classmethod
     def of(
@@ -90,7 +87,6 @@ class Tally:
         codes: np.ndarray,
         values: list,
         weight: np.ndarray | None = None,
-        from_text: bool = False,
     ) -> Tally:
         """Count one partition's rows, given as positions in `values`."""
         count = np.bincount(codes, minlength=len(values))
@@ -100,12 +96,12 @@ class Tally:
             "squares": count**2 / max(1, len(codes)),
         }
         index = pd.Index(values, dtype=object, tupleize_cols=False)
-        return cls(_frequent(pd.DataFrame(columns, index)), len(codes), from_text)
+        return cls(_frequent(pd.DataFrame(columns, index)), len(codes))
 
     def merge(self, other: Tally) -> Tally:
         """Return the tally of both."""
         table = _frequent(pd.concat([self.table, other.table]))
-        return Tally(table, self.rows + other.rows, self.from_text)
+        return Tally(table, self.rows + other.rows)
 
     def is_ordered(self, partitions: int, harmless_share: float = HARMLESS_SHARE) -> bool:
         """Tell whether any value is spread over the partitions less evenly than by chance."""

@@ -52,7 +52,7 @@ ATTRIBUTES = """recipe_ : Recipe
 class BaseMLP(Settings, BaseEstimator, ABC):
     """A thin layer over the training loop. Subclasses say what the targets are."""
 
-    _classifies: ClassVar[bool]
+    _kind: ClassVar[str]
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, validation_data: tuple | None = None
@@ -103,8 +103,7 @@ class BaseMLP(Settings, BaseEstimator, ABC):
     def save(self, path: PathLike, storage_options: Mapping[str, Any] | None = None) -> None:
         """Write a model file, atomically, to a path or fsspec URL. `daskmlp.load` reads it."""
         check_is_fitted(self)
-        kind = "MLPClassifier" if self._classifies else "MLPRegressor"
-        header: dict[str, Any] = {"kind": kind, "settings": plain_settings(self.get_params())}
+        header: dict[str, Any] = {"kind": self._kind, "settings": plain_settings(self.get_params())}
         header |= {"target_names": self.target_names_, "csv_options": self.csv_options_}
         write_document(path, self._fitted.to_document(header), storage_options)
 
@@ -194,7 +193,7 @@ class BaseMLP(Settings, BaseEstimator, ABC):
 
     def _decisive_settings(self) -> dict[str, Any]:
         """Return the settings by which a checkpoint is known."""
-        settings = plain_settings(self.get_params())
+        settings = plain_settings(self.get_params()) | {"kind": self._kind}
         return {name: value for name, value in settings.items() if name not in CIRCUMSTANCES}
 
     @abstractmethod

@@ -34,7 +34,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # noqa: D101
 
     class_weight: Any = None
 
-    _classifies: ClassVar[bool] = True
+    _kind: ClassVar[str] = "MLPClassifier"
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one more epoch on these rows, at a constant rate.

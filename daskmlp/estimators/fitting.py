@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from daskmlp.data.checks import digest, mean_weight
 from daskmlp.data.columns import Schema
@@ -115,7 +116,7 @@ class Fitting:
         self, schema: Schema, inputs: tuple, validation_data: tuple | None
     ) -> tuple[Partitions, Partitions | None, Survey]:
         """Split off the validation rows and survey the rest, in one pass."""
-        scheduler, classify = self.scheduler, self.estimator._classifies
+        scheduler, classify = self.scheduler, is_classifier(self.estimator)
         data = partition(scheduler, *inputs, min_rows=256)
         split = Split(0.0 if validation_data else self._validation_fraction(data), self._seed)
         validation, identity = split.validation(data), {"data": data}
@@ -198,7 +199,9 @@ class Fitting:
         loss = estimator._loss(self._target)
         learner = Learner(architecture, loss, optimizer, recipe.dropout, smoothing, device=device)
         learner = learner.identified(self.scheduler)
-        self.checkpoints.claim(**learner.settings())
+        self.checkpoints.claim(
+            code__of__your__own__functions=learner.has_own_code and learner.fingerprint
+        )
         plan = Plan.over(
             data.rows, recipe.replicas, recipe.batch_size, recipe.local_iterations, self._seed
         )

@@ -44,7 +44,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # noqa: D101
     loss: str = "squared_error"
     quantile: float = 0.5
 
-    _classifies: ClassVar[bool] = False
+    _kind: ClassVar[str] = "MLPRegressor"
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train for one more epoch on these rows, at a constant rate. Arguments are as for `fit`.

@@ -72,9 +72,9 @@ class Checkpoints:
             return
         identity = json.loads(json.dumps(identity, default=_plain))
         differences = [
-            _difference(name, self._identity.get(name), value)
+            _difference(name, self._identity[name], value)
             for name, value in identity.items()
-            if self.progress is not None and self._identity.get(name) != value
+            if self._identity.get(name, value) != value
         ]
         if differences:
             raise ValueError(

@@ -222,6 +222,7 @@ class MLPTrainer:
         names = ["max_iterations", "batch_size", "local_iterations", "seed", "replicas"]
         names += ["initializer", "tolerance", "patience", "target_loss"]
         return {
+            "kind": "MLPTrainer",
             **{name: getattr(self, name) for name in names},
             **learner.settings(),
             **{

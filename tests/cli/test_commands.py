@@ -186,7 +186,8 @@ def test_sigterm_leaves_a_model_and_the_same_command_finishes_the_fit(tmp_path):
         time.sleep(0.01)
     process.send_signal(signal.SIGTERM)
     assert process.wait() == 130
-    assert 0 < len(daskmlp.load("model").history_) < 300
+    assert 0 < len(daskmlp.load("model.interrupted").history_) < 300
+    assert not (tmp_path / "model").exists()
     for _ in range(2):
         run(*arguments)
         assert len(daskmlp.load("model").history_) == 300

@@ -7,7 +7,15 @@ import optax
 import pytest
 import zarr
 
-from daskmlp import SGD, AdamW, MLPArchitecture, MLPClassifier, MLPTrainer, UpdatesStrategy
+from daskmlp import (
+    SGD,
+    AdamW,
+    MLPArchitecture,
+    MLPClassifier,
+    MLPRegressor,
+    MLPTrainer,
+    UpdatesStrategy,
+)
 from daskmlp.training.checkpoints import FILES_KEPT
 
 X = np.random.default_rng(0).normal(size=(1000, 3))
@@ -101,10 +109,11 @@ def test_an_optax_optimizer_is_known_by_what_it_computes(tmp_path):
         trainer(checkpoint=tmp_path, update_strategy=optax.adam(0.02)).fit(X, y)
 
 
-@pytest.mark.parametrize("make", [trainer, lambda **given: MLPClassifier((8,), **given)])
+@pytest.mark.parametrize("make", [trainer, lambda **given: MLPRegressor((8,), **given)])
 def test_new_values_at_the_same_path_are_other_data(make, tmp_path):
     stored = zarr.create_array(tmp_path / "X.zarr", data=X, chunks=(300, 3))
     make(checkpoint=tmp_path / "fit").fit(da.from_zarr(tmp_path / "X.zarr"), y)
+    make(checkpoint=tmp_path / "fit").fit(stored, y)
     stored[777, 1] += 1e-3
     with pytest.raises(ValueError, match="the data differs"):
         make(checkpoint=tmp_path / "fit").fit(da.from_zarr(tmp_path / "X.zarr"), y)
