@@ -36,10 +36,10 @@ def predict(
     from daskmlp.data.files import check_output
     from daskmlp.estimators.tables import prediction_table
 
-    predictor, names, saved = _load(model, device)
+    predictor, saved = _load(model, device)
     check_output(out, overwrite)
     dataset = _read_for(predictor, data, columns, saved | csv)
-    table = prediction_table(predictor, dataset.X, dataset.ids, names, probabilities)
+    table = prediction_table(predictor, dataset.X, dataset.ids, probabilities)
     with connected(**cluster):
         rows = daskmlp.write_predictions(table, out, overwrite=overwrite)
     click.echo(f"Wrote {rows:,} predictions to {out}")
@@ -59,8 +59,8 @@ def evaluate(
     """Print MODEL's metrics on DATA. The target is by default the one it was trained on."""
     from daskmlp.estimators import scoring
 
-    predictor, names, saved = _load(model, device)
-    dataset = _read_for(predictor, data, {"target": names} | columns, saved | csv)
+    predictor, saved = _load(model, device)
+    dataset = _read_for(predictor, data, {"target": predictor.target_names} | columns, saved | csv)
     if dataset.y is None:
         raise ValueError(f"Name the column of {data} to compare with, using --target.")
     with connected(**cluster):
@@ -113,19 +113,18 @@ def describe(model: Any) -> dict[str, Any]:
     }
 
 
-def _load(path: str, device: str) -> tuple[Any, list[str] | None, dict]:
-    """Return a model's predictor, target names and CSV options, without importing scikit-learn."""
+def _load(path: str, device: str) -> tuple[Any, dict]:
+    """Return a model's predictor and CSV options, without importing scikit-learn."""
     from daskmlp.estimators.fitted import Fitted
     from daskmlp.estimators.predictor import Predictor
     from daskmlp.network.storage import read_document
 
     document = read_document(path, "model")
     if document.header["kind"] == "MultilayerPerceptron":
-        return Predictor.bare(daskmlp.MultilayerPerceptron.from_document(document, {})), None, {}
+        return Predictor.bare(daskmlp.MultilayerPerceptron.from_document(document, {})), {}
     predictor = Fitted.from_document(document, {}).predictor
     return (
         replace(predictor, device=device),
-        document.header["target_names"],
         document.header["csv_options"],
     )
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -32,6 +33,8 @@ def connected(
             if workers:
                 cluster = _local_cluster(workers, settings.get("memory_limit", "auto"))
                 client = Client(stack.enter_context(cluster))
+                # A terminal sends Ctrl-C to the workers too, but it is ours to handle.
+                client.run(_ignore_ctrl_c)
             else:
                 # In a batch job the scheduler may start after we do.
                 client = Client(scheduler, timeout=settings.get("worker_timeout", CONNECT_SECONDS))
@@ -52,6 +55,10 @@ def _local_cluster(workers: int, memory_limit: int | str) -> Any:
         dashboard_address="127.0.0.1:0",
         silence_logs=logging.CRITICAL,  # Errors that matter reach us; the rest is shutdown noise.
     )
+
+
+def _ignore_ctrl_c() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _close(client: Any) -> None:

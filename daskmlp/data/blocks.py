@@ -52,12 +52,14 @@ def as_matrix(x: Any) -> Any:
         return x
     if hasattr(x, "tocsr"):
         return scipy.sparse.csr_array(x.tocsr())
-    x = np.asarray(x)
+    x = dense(x)
     return x.reshape(len(x), int(np.prod(x.shape[1:])))
 
 
 def dense(values: Any) -> np.ndarray:
-    """Return an array, a frame or a sparse matrix as a NumPy array."""
+    """Return an array, a frame or a sparse matrix as a NumPy array. Masked values are NaN."""
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        return np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan)
     return np.asarray(values.toarray() if scipy.sparse.issparse(values) else values)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any
@@ -10,12 +10,13 @@ from typing import Any
 import dask
 import numpy as np
 import pandas as pd
+from dask.base import collections_to_expr
 from dask.core import flatten
 from dask.delayed import Delayed
 from dask.optimization import cull
 from dask.utils import key_split
 
-from daskmlp.data.blocks import join, take
+from daskmlp.data.blocks import dense, join, take
 from daskmlp.data.graphs import constant, task
 
 # Array layers that cost no more to run again than reading a spilled copy would.
@@ -89,7 +90,7 @@ def unwrap(values: Any, merge: bool = True) -> Any:
         return values.data
     if values is None or is_lazy(values) or isinstance(values, pd.DataFrame | pd.Series):
         return values
-    return values.tocsr() if hasattr(values, "tocsr") else np.asarray(values)
+    return values.tocsr() if hasattr(values, "tocsr") else dense(values)
 
 
 def is_lazy(values: Any) -> bool:
@@ -109,22 +110,41 @@ def whole_rows(array: Any) -> Any:
     return array.rechunk(dict.fromkeys(range(1, array.ndim), -1), method="tasks")
 
 
-def lazy_chunks(values: Any, remote: bool) -> Chunks:
-    """Split a Dask array or data frame into its row chunks."""
-    rows, costly = None, True
-    if hasattr(values, "chunks"):
-        layers = {key_split(name) for name in values.dask.layers}
-        computed = {name for name in layers - _CHEAP_LAYERS if "from-zarr" not in name}
-        # An "array" layer carries its data, which a cluster should be sent only once.
-        costly = bool(computed) or (remote and "array" in layers)
-        values = whole_rows(values)
-        rows = None if np.isnan(values.shape[0]) else list(values.chunks[0])
-    else:
-        # Fusing would give X and y each their own copy of the read that they share.
-        values = values.optimize(fuse=False)
-    graph = dict(values.__dask_graph__())
-    keys = list(flatten(values.__dask_keys__()))
-    return Chunks([Delayed(key, cull(graph, [key])[0]) for key in keys], rows, costly)
+def lazy_chunks(inputs: Mapping[str, Any], remote: bool = False) -> dict[str, Chunks]:
+    """Split Dask arrays and data frames into row chunks, keeping the same rows side by side.
+
+    Optimised apart, the X and y of one merged or sorted frame would each get a shuffle of their
+    own. Dask's shuffle through disk also orders rows differently on every run.
+    """
+    chunks = {name: _array_chunks(v, remote) for name, v in inputs.items() if hasattr(v, "chunks")}
+    if frames := {name: values for name, values in inputs.items() if name not in chunks}:
+        with dask.config.set({} if remote else {"dataframe.shuffle.method": "tasks"}):
+            # Fusing would give each frame its own copy of the read that they share.
+            together = collections_to_expr(list(frames.values())).optimize(fuse=False)
+            graph = together.__dask_graph__()
+        for name, keys in zip(frames, together.__dask_keys__(), strict=True):
+            chunks[name] = Chunks(_separate(graph, keys), rows=None, costly=True)
+    firsts = [key for part in chunks.values() for key in part.values[0].dask]
+    if len(chunks) > 1 and "zpartd" in map(key_split, firsts):
+        raise ValueError(
+            "The data went through Dask's disk shuffle, which would not keep each row with its "
+            "label. Pass the data frames themselves, not .values, or persist() the frame first."
+        )
+    return {name: chunks[name] for name in inputs}
+
+
+def _array_chunks(array: Any, remote: bool) -> Chunks:
+    layers = {key_split(name) for name in array.dask.layers}
+    computed = {name for name in layers - _CHEAP_LAYERS if "from-zarr" not in name}
+    # An "array" layer carries its data, which a cluster should be sent only once.
+    costly = bool(computed) or (remote and "array" in layers)
+    array = whole_rows(array)
+    rows = None if np.isnan(array.shape[0]) else list(array.chunks[0])
+    return Chunks(_separate(dict(array.__dask_graph__()), array.__dask_keys__()), rows, costly)
+
+
+def _separate(graph: dict, keys: list) -> list[Delayed]:
+    return [Delayed(key, cull(graph, [key])[0]) for key in flatten(keys)]
 
 
 def memory_chunks(values: Any, rows: Sequence[int], remote: bool) -> Chunks:

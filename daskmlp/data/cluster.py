@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import pkgutil
 import random
 import shutil
@@ -10,6 +11,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import Any
 
 import dask
@@ -27,6 +29,7 @@ from daskmlp.data.scheduler import Hints, Resources, Scheduler
 RETRIES_AFTER_DEATHS = 4
 # Workers of a cluster that is starting arrive over a few seconds.
 SETTLE_SECONDS = 2.0
+QUESTION_SECONDS = 2.0
 UNLIMITED_MEMORY = 4_000_000_000
 
 
@@ -204,11 +207,13 @@ class Cluster(Scheduler):
     def _ask(self, question: str, **arguments: Any) -> Any:
         self._check_connection()
         patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
-        try:
-            call = getattr(self.client.scheduler, question)
-            return self.client.sync(call, callback_timeout=patience, **arguments)
-        except OSError as error:
-            raise _lost_scheduler() from error
+        call = getattr(self.client.scheduler, question)
+        # In short tries: Dask would knock on a dead scheduler's door for all of that time.
+        for _ in range(math.ceil(patience / QUESTION_SECONDS)):
+            self._check_connection()
+            with suppress(OSError):
+                return self.client.sync(call, callback_timeout=QUESTION_SECONDS, **arguments)
+        raise _lost_scheduler()
 
     def _check_connection(self) -> None:
         if self.client.status != "running":

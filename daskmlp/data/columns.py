@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -110,11 +111,16 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 def value_name(value: Any) -> str:
     """Spell a category or label the same way, whatever type it was read as."""
     if isinstance(value, str):
-        return value
+        return unicodedata.normalize("NFC", value).strip()  # As the CSV reader has it.
     if pd.isna(value):
         return ""
     # One missing value turns a column of integers into floats; 3.0 must stay the category 3.
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def loose_name(name: str) -> str:
+    """Return what is left of a category's name without letter case or leading zeros."""
+    return str(int(name)) if name.isdecimal() and len(name) < 20 else name.casefold()
 
 
 def _kind(column: Any) -> str:
@@ -162,8 +168,9 @@ def _date_parts(column: pd.Series) -> list[np.ndarray]:
     if column.dtype.kind in "biuf" and column.notna().any():
         raise ValueError(f"Column {column.name!r} must hold dates, as it did in training.")
     try:
-        # Only ISO text is taken, since 01/02/2024 could be either of two days.
-        dates = pd.DatetimeIndex(pd.to_datetime(column, format="ISO8601")).tz_localize(None)
+        # Only ISO text is taken, since 01/02/2024 could be either of two days. Zones
+        # become UTC, as in the file readers, so that one moment is always the same row.
+        dates = pd.to_datetime(column, format="ISO8601", utc=True).dt.tz_localize(None)
     except ValueError:
         raise ValueError(
             f"Column {column.name!r} must hold dates, as it did in training. "

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,7 +13,7 @@ import pandas as pd
 import scipy.sparse
 
 from daskmlp.data.blocks import dense
-from daskmlp.data.columns import CATEGORY, Schema, factorize
+from daskmlp.data.columns import CATEGORY, Schema, factorize, loose_name
 from daskmlp.data.scaling import compress_tails, robust_scale
 
 if TYPE_CHECKING:
@@ -107,9 +109,8 @@ class Features:
             self._finish(values, out[:, :n_numbers], factor, centre)
             if len(self.flagged):
                 out[:, n_numbers:first_code] = np.isnan(values[:, self.flagged])
-        for index, (column, known) in enumerate(zip(categories, self._codes, strict=True)):
-            positions, names = factorize(column)
-            prepared[:, first_code + index] = np.array([known.get(n, 0) for n in names])[positions]
+        for index, column in enumerate(categories):
+            prepared[:, first_code + index] = self._category_codes(index, column)
         return prepared
 
     def to_parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -133,15 +134,35 @@ class Features:
         )
 
     @cached_property
-    def _codes(self) -> list[dict[str, int]]:
-        return [{name: code for code, name in enumerate(v, 1)} for v in self.vocabularies]
+    def _lookups(self) -> list[tuple[dict[str, int], dict[str, int]]]:
+        """For each category column, codes by exact name, and by loose name where unambiguous."""
+        lookups = []
+        for vocabulary in self.vocabularies:
+            exact = {name: code for code, name in enumerate(vocabulary, 1)}
+            counts = Counter(map(loose_name, vocabulary))
+            loose = {loose_name(n): code for n, code in exact.items() if counts[loose_name(n)] == 1}
+            lookups.append((exact, loose))
+        return lookups
+
+    def _category_codes(self, index: int, column: pd.Series) -> np.ndarray:
+        (exact, loose), (positions, names) = self._lookups[index], factorize(column)
+        codes = [exact.get(name) or loose.get(loose_name(name), 0) for name in names]
+        if 1 < len(exact) <= FEW_CATEGORIES and len(names) > 1 and not any(codes):
+            warnings.warn(
+                f"Column {column.name!r} holds {names[:3]}, and none of the values seen in "
+                f"training, such as {list(exact)[:3]}. It is ignored; check its spelling.",
+                stacklevel=2,
+            )
+        return np.array(codes)[positions]
 
     def _finish(self, values: np.ndarray, out: np.ndarray, factor: Any, centre: Any) -> None:
         """Scale `values` into `out`."""
         scaled = values - centre
         if values.dtype.kind == "f" and not np.isfinite(scaled).all():
             if np.isinf(values).any():
-                raise ValueError("X contains infinity. Replace it with a number, or with NaN.")
+                column = np.isinf(values).any(axis=0).argmax() if values.ndim == 2 else None
+                where = "" if column is None else f" in {self.schema.number_names[column]!r}"
+                raise ValueError(f"X contains infinity{where}. Replace it with a number or NaN.")
             if not self.enabled:
                 raise ValueError("X contains NaN, which only preprocess=True can fill in.")
             scaled[np.isnan(scaled)] = 0

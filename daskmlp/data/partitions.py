@@ -124,7 +124,7 @@ def partition(
     row_bytes = sum(_row_bytes(value) for value in inputs.values())
     remote = scheduler.resources.remote
 
-    lazy = {name: lazy_chunks(value, remote) for name, value in inputs.items() if is_lazy(value)}
+    lazy = lazy_chunks({name: value for name, value in inputs.items() if is_lazy(value)}, remote)
     for name, chunks in lazy.items():
         largest = max(chunks.rows or [0]) * _row_bytes(inputs[name])
         check_memory(scheduler, largest, f"A chunk of {name}")
@@ -212,7 +212,9 @@ def check_inputs(X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
     if not 0 < width <= MAX_COLUMNS:
         raise ValueError(f"X has {width} columns; daskmlp takes from 1 to {MAX_COLUMNS:,}.")
     if "y" in inputs and inputs["y"].ndim not in (1, 2):
-        raise ValueError(f"y must have one or two dimensions, not {inputs['y'].ndim}.")
+        raise ValueError(
+            "y must hold the targets themselves, in shape (n_rows,) or (n_rows, n_targets)."
+        )
     if "sample_weight" in inputs and inputs["sample_weight"].ndim != 1:
         raise ValueError("sample_weight must have shape (n_rows,), one weight for each row.")
     known = {

@@ -12,6 +12,7 @@ import pandas as pd
 
 from daskmlp.data.blocks import Block
 from daskmlp.data.checks import check_finite, refuse_rows
+from daskmlp.data.chunks import is_frame
 from daskmlp.data.partitions import Origin
 from daskmlp.data.scaling import robust_scale
 from daskmlp.data.tallies import Moments, Tally
@@ -258,6 +259,21 @@ def target_from_json(saved: dict[str, Any]) -> Target:
     if "classes" in saved:
         return Classes(np.array(saved["classes"], saved["dtype"]))
     return Quantities(np.array(saved["centre"]), np.array(saved["spread"]), saved["logarithmic"])
+
+
+def target_names(y: Any) -> list[str] | None:
+    """Return the names of a series or frame of targets, if they are text."""
+    names: list = list(y.columns) if is_frame(y) else [y.name] if hasattr(y, "index") else [None]
+    return names if all(isinstance(name, str) for name in names) else None
+
+
+def in_order(y: Any, names: list[str] | None) -> Any:
+    """Match a frame of several targets to the names that they had in training."""
+    if not (names and is_frame(y) and len(y.columns) > 1):
+        return y
+    if missing := [name for name in names if name not in y.columns]:
+        raise ValueError(f"y lacks the column(s) {missing}, which the model was trained on.")
+    return y[names]
 
 
 def as_columns(y: np.ndarray, width: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from daskmlp.data.chunks import is_frame, is_lazy, unwrap
 from daskmlp.data.scheduler import active_scheduler
-from daskmlp.data.targets import Target, TargetSurvey
+from daskmlp.data.targets import Target, TargetSurvey, in_order
 from daskmlp.estimators import scoring
 from daskmlp.estimators.fitted import Fitted
 from daskmlp.estimators.fitting import Fitting
@@ -104,7 +104,7 @@ class BaseMLP(Settings, BaseEstimator, ABC):
         """Write a model file, atomically, to a path or fsspec URL. `daskmlp.load` reads it."""
         check_is_fitted(self)
         header: dict[str, Any] = {"kind": self._kind, "settings": plain_settings(self.get_params())}
-        header |= {"target_names": self.target_names_, "csv_options": self.csv_options_}
+        header["csv_options"] = self.csv_options_
         write_document(path, self._fitted.to_document(header), storage_options)
 
     @classmethod
@@ -120,7 +120,6 @@ class BaseMLP(Settings, BaseEstimator, ABC):
             settings["class_weight"] = dict(settings["class_weight"])
         estimator = cls(**settings)
         estimator._adopt(fitted)
-        estimator.target_names_ = document.header["target_names"]
         estimator.csv_options_ = document.header["csv_options"]
         return estimator
 
@@ -144,6 +143,7 @@ class BaseMLP(Settings, BaseEstimator, ABC):
             )
         if previous:
             previous.predictor.features.schema.check(X, type(self).__name__)
+            y = in_order(y, previous.predictor.target_names)
         checkpoints = Checkpoints(
             None if incremental else self.checkpoint, self.checkpoint_interval
         )
@@ -154,14 +154,14 @@ class BaseMLP(Settings, BaseEstimator, ABC):
         ):
             fitting = Fitting(self, scheduler, checkpoints, monitor, previous, incremental, classes)
             try:
-                self._adopt(fitting.run((X, y, sample_weight), validation_data), y)
+                self._adopt(fitting.run((X, y, sample_weight), validation_data))
             except KeyboardInterrupt:
                 if monitor.latest is not None:
-                    self._adopt(fitting.result(monitor.latest), y)
+                    self._adopt(fitting.result(monitor.latest))
                 raise
         return self
 
-    def _adopt(self, fitted: Fitted, y: Any = None) -> None:
+    def _adopt(self, fitted: Fitted) -> None:
         """Set the fitted attributes."""
         self._fitted = fitted
         self.model_, self.recipe_ = fitted.predictor.network, fitted.recipe
@@ -174,9 +174,7 @@ class BaseMLP(Settings, BaseEstimator, ABC):
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        names = list(y.columns) if is_frame(y) else [getattr(y, "name", None)]
-        named = not hasattr(y, "chunks") and all(isinstance(name, str) for name in names)
-        self.target_names_ = names if named else None
+        self.target_names_ = fitted.predictor.target_names
         self.csv_options_: dict[str, list[str]] = {}
 
     def _predictor_for(self, X: Any) -> tuple[Predictor, Any]:

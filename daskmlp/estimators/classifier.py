@@ -125,8 +125,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # noqa: D101
     def _output(self, target: Target) -> str:
         return "sigmoid" if isinstance(target, Flags) else "softmax"
 
-    def _adopt(self, fitted: Fitted, y: Any = None) -> None:
-        super()._adopt(fitted, y)
+    def _adopt(self, fitted: Fitted) -> None:
+        super()._adopt(fitted)
         target = fitted.predictor.target
         self.classes_ = target.values if isinstance(target, Classes) else np.arange(target.width)
 

@@ -57,6 +57,7 @@ class Fitted:
         described = {
             "features": features,
             "target": target_to_json(self.predictor.target),
+            "target_names": self.predictor.target_names,
             "recipe": asdict(self.recipe),
             "shuffled": self.shuffled,
         }
@@ -71,7 +72,9 @@ class Fitted:
         network = MultilayerPerceptron.from_document(document, functions)
         features = Features.from_parts(header["features"], arrays)
         return cls(
-            Predictor(features, network, target_from_json(header["target"])),
+            Predictor(
+                features, network, target_from_json(header["target"]), header["target_names"]
+            ),
             State.from_arrays({**arrays, "optimizer.parameters": network.parameters}, "optimizer"),
             Recipe(**header["recipe"]),
             history_from_array(arrays["history"]),

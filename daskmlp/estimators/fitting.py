@@ -20,7 +20,7 @@ from daskmlp.data.scheduler import Scheduler
 from daskmlp.data.shuffle import shuffled
 from daskmlp.data.split import Split
 from daskmlp.data.survey import Survey, check_block, survey
-from daskmlp.data.targets import Classes
+from daskmlp.data.targets import Classes, in_order, target_names
 from daskmlp.estimators import recipe as rules
 from daskmlp.estimators.fitted import Fitted
 from daskmlp.estimators.predictor import Predictor
@@ -93,6 +93,9 @@ class Fitting:
 
         self.monitor.phase("statistics")
         schema = self.previous.predictor.features.schema if self.previous else Schema.of(inputs[0])
+        self._names = (
+            self.previous.predictor.target_names if self.previous else target_names(inputs[1])
+        )
         training, validation, found = self._survey(schema, inputs, validation_data)
         preparation = self._preparation(schema, found, training.total_rows)
         self._features, self._target = preparation.features, preparation.target
@@ -106,7 +109,7 @@ class Fitting:
     def result(self, progress: Progress) -> Fitted:
         """Return the model as of some progress."""
         network = MultilayerPerceptron(self._job.learner.architecture, progress.result.parameters)
-        predictor = Predictor(self._features, network, self._target)
+        predictor = Predictor(self._features, network, self._target, self._names)
         history = (
             self.previous.continued_by(progress.history) if self.previous else progress.history
         )
@@ -122,7 +125,10 @@ class Fitting:
         validation, identity = split.validation(data), {"data": data}
         if validation_data:
             schema.check(validation_data[0], type(self.estimator).__name__)
-            given = identity["validation__data"] = partition(scheduler, *validation_data)
+            X, y, *weight = validation_data
+            given = identity["validation__data"] = partition(
+                scheduler, X, in_order(y, self._names), *weight
+            )
             validation = given.checked(partial(check_block, schema=schema, classify=classify))
         digests = [digest(part) for part in identity.values()] if self.checkpoints.enabled else []
         # Held-out rows come from every partition, so they are gathered now, once.

@@ -16,7 +16,7 @@ from daskmlp.data.graphs import constant, task, tree
 from daskmlp.data.partitions import Origin, Partitions, gathered, partition
 from daskmlp.data.scheduler import Scheduler, active_scheduler
 from daskmlp.data.shuffle import shuffled
-from daskmlp.data.targets import Quantities, check_targets
+from daskmlp.data.targets import Quantities, check_targets, in_order
 from daskmlp.estimators.metrics import Sums, add_sums, block_sums, finalize
 from daskmlp.estimators.predictor import Predictor, predictor_of
 from daskmlp.estimators.scoring import report_unknown_labels
@@ -146,7 +146,10 @@ def sample(
     if inputs[1] is None:
         raise ValueError("This needs targets, but y is None.")
     classify = not isinstance(predictor.target, Quantities)
-    data = partition(scheduler, *inputs, stage=False).checked(partial(_check, classify=classify))
+    X, y, weight = inputs
+    data = partition(
+        scheduler, X, in_order(y, predictor.target_names), weight, stage=False
+    ).checked(partial(_check, classify=classify))
     if max_rows is None or data.total_rows <= max_rows:
         return data
     quotas = np.diff(np.cumsum([0, *data.rows]) * max_rows // data.total_rows).tolist()

@@ -17,7 +17,7 @@ import pandas as pd
 
 from daskmlp.data.blocks import as_matrix, take
 from daskmlp.data.chunks import is_frame, is_lazy, unwrap, whole_rows
-from daskmlp.data.columns import Schema
+from daskmlp.data.columns import Schema, value_name
 from daskmlp.data.features import Features
 from daskmlp.data.targets import Classes, Flags, Quantities, Target
 from daskmlp.network.perceptron import MultilayerPerceptron
@@ -37,6 +37,7 @@ class Predictor:
     features: Features
     network: MultilayerPerceptron
     target: Target
+    target_names: list[str] | None = None
     device: str | None = None
 
     @classmethod
@@ -54,6 +55,14 @@ class Predictor:
     def has_text_labels(self) -> bool:
         """Whether this is a classifier whose labels are text."""
         return self._classes is not None and isinstance(self._classes[0], str)
+
+    @property
+    def output_names(self) -> list[str]:
+        """A name for each output: its class, or its target column."""
+        classes = None if self._classes is None else self._classes.tolist()
+        return [
+            value_name(name) for name in classes or self.target_names or range(self.target.width)
+        ]
 
     def outputs(self, x: Any) -> np.ndarray:
         """Return the network's outputs for raw rows in memory, of shape (n_rows, n_outputs)."""
@@ -78,7 +87,7 @@ class Predictor:
         outputs = np.empty((0, self.target.width), np.float64 if _is_float64(X) else np.float32)
         meta = outputs if probabilities else self.target.decode(outputs)
         if is_frame(X):
-            labeled = self._labeled(meta, X._meta.index, probabilities)
+            labeled = self._labeled(meta, X._meta.index)
             return X.map_partitions(_predict_frame, shared, probabilities, meta=labeled)
         X = whole_rows(X)
         return X.map_blocks(
@@ -95,11 +104,11 @@ class Predictor:
         outputs = self.outputs(x)
         return outputs if probabilities else self.target.decode(outputs)
 
-    def _labeled(self, values: np.ndarray, index: pd.Index, probabilities: bool) -> Any:
+    def _labeled(self, values: np.ndarray, index: pd.Index) -> Any:
         if values.ndim == 1:
             dtype = "str" if self.has_text_labels else None
             return pd.Series(values, index, name="prediction", dtype=dtype)
-        return pd.DataFrame(values, index, columns=self._classes if probabilities else None)
+        return pd.DataFrame(values, index, columns=self.output_names)
 
     @property
     def _classes(self) -> Any:
@@ -110,7 +119,7 @@ class Predictor:
         return MultilayerPerceptron(self.network.architecture, self.network.parameters, "float64")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Predictor, (self.features, self.network, self.target, self.device)
+        return Predictor, (self.features, self.network, self.target, self.target_names, self.device)
 
     def __sizeof__(self) -> int:
         return self.network.parameters.nbytes
@@ -143,4 +152,4 @@ def _predict_array(x: Any, predictor: Predictor, probabilities: bool) -> np.ndar
 
 @as_dask_task()
 def _predict_frame(frame: pd.DataFrame, predictor: Predictor, probabilities: bool) -> Any:
-    return predictor._labeled(predictor.predict(frame, probabilities), frame.index, probabilities)
+    return predictor._labeled(predictor.predict(frame, probabilities), frame.index)

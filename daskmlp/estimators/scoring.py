@@ -8,7 +8,7 @@ from daskmlp.data.chunks import is_lazy, unwrap
 from daskmlp.data.graphs import constant, task, tree
 from daskmlp.data.partitions import Origin, check_inputs, partition
 from daskmlp.data.scheduler import active_scheduler
-from daskmlp.data.targets import Classes, Target
+from daskmlp.data.targets import Classes, Target, in_order
 from daskmlp.estimators.metrics import Sums, add_sums, block_sums, finalize
 from daskmlp.estimators.predictor import Predictor
 from daskmlp.network.process import as_dask_task
@@ -19,7 +19,10 @@ def evaluate(predictor: Predictor, X: Any, y: Any, sample_weight: Any) -> dict[s
     if y is None:
         raise ValueError("Scoring needs targets, but y is None.")
     metrics = finalize(
-        _sums(predictor, [unwrap(v) for v in (X, y, sample_weight)]), predictor.target
+        _sums(
+            predictor, [unwrap(v) for v in (X, in_order(y, predictor.target_names), sample_weight)]
+        ),
+        predictor.target,
     )
     report_unknown_labels(metrics, predictor.target)
     return metrics

@@ -1,6 +1,5 @@
 """Predictions as a lazy table, ready to be written to a file."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import dask.dataframe as dd
@@ -8,16 +7,13 @@ import numpy as np
 import pandas as pd
 
 from daskmlp.data.chunks import lazy_chunks
-from daskmlp.data.columns import value_name
 from daskmlp.data.graphs import constant, task
 from daskmlp.data.targets import Classes, Quantities
 from daskmlp.estimators.predictor import Predictor
 from daskmlp.network.process import as_dask_task
 
 
-def prediction_table(
-    predictor: Predictor, X: Any, ids: Any, names: Sequence[str] | None, probabilities: bool
-) -> dd.DataFrame:
+def prediction_table(predictor: Predictor, X: Any, ids: Any, probabilities: bool) -> dd.DataFrame:
     """Return ids, predictions and probabilities side by side, in the order of the rows.
 
     Parameters
@@ -28,23 +24,23 @@ def prediction_table(
         The rows.
     ids : Dask data frame of shape (n_rows, n_ids), optional
         With the same partitions as `X`.
-    names : sequence of str, optional
-        The targets' names, for a model of several.
     probabilities : bool
         Whether to add a column for each class.
     """
     target = predictor.target
     if probabilities and isinstance(target, Quantities):
         raise ValueError("Only a classifier has probabilities. Leave out --probabilities.")
-    labels = target.values.tolist() if isinstance(target, Classes) else names or range(target.width)
+    labels = predictor.output_names
     single = isinstance(target, Classes) or target.width == 1
     columns = ["prediction"] if single else [f"prediction_{label}" for label in labels]
-    columns += [f"probability_{value_name(label)}" for label in labels if probabilities]
+    columns += [f"probability_{label}" for label in labels if probabilities]
     if ids is not None and (clashes := set(ids.columns) & set(columns)):
         raise ValueError(f"The id column {clashes.pop()!r} has the name of an output. Rename it.")
 
     shared = constant("model", predictor)
-    inputs = [lazy_chunks(part, False).values for part in (X, ids) if part is not None]
+    inputs = [
+        c.values for c in lazy_chunks({"X": X} | ({} if ids is None else {"ids": ids})).values()
+    ]
     parts = [
         task("predict", _predict, shared, *chunks, columns=columns)
         for chunks in zip(*inputs, strict=True)

@@ -22,7 +22,7 @@ def infer_task(y: Any) -> str:
     if not all(dtype.kind in "iuf" for dtype in dtypes):
         return "classification"
     with active_scheduler([y]) as scheduler:
-        parts = [task("distinct", _distinct, chunk) for chunk in lazy_chunks(y, False).values]
+        parts = [task("distinct", _distinct, chunk) for chunk in lazy_chunks({"y": y})["y"].values]
         values = scheduler.compute(parts[0])
         if len(parts) > 1 and not _is_quantity(values):  # Sorted rows show few labels at first.
             values = scheduler.compute(tree("distinct", _distinct, parts))

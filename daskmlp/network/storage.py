@@ -105,7 +105,7 @@ def read_document(
         found, version, header = metadata["format"], int(metadata["version"]), metadata["header"]
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise DamagedFileError(
-            f"{path} is damaged, or is not a daskmlp {format} file. Restore it from a copy."
+            f"{path} is damaged, or is not a daskmlp {format} file. Check the path."
         ) from error
     if found != f"daskmlp-{format}":
         raise DamagedFileError(f"{path} is a {found} file, not a daskmlp {format}.")

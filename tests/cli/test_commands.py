@@ -178,7 +178,15 @@ def test_sigterm_leaves_a_model_and_the_same_command_finishes_the_fit(tmp_path):
         "--local-iterations",
         "1",
     ]
-    arguments += ["--batch-size", "500", "--checkpoint", "fit", "--no-early-stopping"]
+    arguments += [
+        "--batch-size",
+        "750",
+        "--replicas",
+        "1",
+        "--checkpoint",
+        "fit",
+        "--no-early-stopping",
+    ]
     process = subprocess.Popen(
         [sys.executable, "-m", "daskmlp", *arguments, "--checkpoint-interval", "0"]
     )
@@ -186,11 +194,11 @@ def test_sigterm_leaves_a_model_and_the_same_command_finishes_the_fit(tmp_path):
         time.sleep(0.01)
     process.send_signal(signal.SIGTERM)
     assert process.wait() == 130
-    assert 0 < len(daskmlp.load("model.interrupted").history_) < 300
+    assert 0 < len(daskmlp.load("model.interrupted").history_) < 200
     assert not (tmp_path / "model").exists()
     for _ in range(2):
         run(*arguments)
-        assert len(daskmlp.load("model").history_) == 300
+        assert len(daskmlp.load("model").history_) == 200
 
 
 def test_help_imports_nothing_heavy():

@@ -46,7 +46,7 @@ def table(rows=3000, seed=1):
         frame.flag,
         frame.colour.isna(),
         frame.shop.astype(int) % 2,
-        frame.day.dt.weekday >= 5,
+        frame.day.dt.day_of_week >= 5,
     ]
     return frame, sum(effect.astype(float) for effect in effects).rename("total")
 
@@ -257,3 +257,60 @@ def test_bad_input_is_named(model, data, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*data)
     assert not hasattr(model, "model_")
+
+
+RESHUFFLES = {
+    "merge": lambda frame: frame.merge(dd.from_pandas(pd.DataFrame({"key": range(50)}), 5)),
+    "set_index": lambda frame: frame.set_index("key"),
+    "sort_values": lambda frame: frame.sort_values("key"),
+    "shuffle": lambda frame: frame.shuffle("key"),
+}
+
+
+@pytest.mark.parametrize("operation", RESHUFFLES)
+def test_rows_keep_their_labels_through_dasks_shuffles(operation, anywhere):
+    frame = pd.DataFrame(
+        {"a": np.sign(X[:, 0]), "key": RNG.integers(50, size=600), "y": X[:, 0] > 0}
+    )
+    moved = RESHUFFLES[operation](dd.from_pandas(frame, 6))
+    assert classifier().fit(moved[["a"]], moved.y).score(moved[["a"]], moved.y) == 1
+
+
+def test_arrays_from_a_disk_shuffle_are_refused():
+    moved = dd.from_pandas(pd.DataFrame({"a": X[:, 0], "y": y}), 6).shuffle("a")
+    with pytest.raises(ValueError, match="disk shuffle"):
+        classifier().fit(moved[["a"]].values, moved.y.values)
+
+
+def test_a_moment_is_the_same_in_any_time_zone(table_model):
+    frame, _ = table(50)
+    tokyo = frame.day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+    np.testing.assert_array_equal(
+        table_model.predict(frame.assign(day=tokyo)), table_model.predict(frame)
+    )
+
+
+def test_categories_survive_spaces_letter_case_and_leading_zeros(table_model):
+    frame, _ = table(50)
+    respelled = frame.assign(
+        colour=" " + frame.colour.str.upper(), shop=frame.shop.astype(str).str.zfill(3)
+    )
+    np.testing.assert_array_equal(table_model.predict(respelled), table_model.predict(frame))
+    with pytest.warns(UserWarning, match=r"'colour' holds .* none of the values"):
+        table_model.predict(frame.assign(colour=["rot", "grün"] * 25))
+
+
+def test_target_columns_are_matched_and_returned_by_name():
+    targets = pd.DataFrame({"p": X[:, 0], "q": 100 * X[:, 1]})
+    model = regressor().fit(X, targets, validation_data=(X, targets[["q", "p"]]))
+    assert model.score(X, targets[["q", "p"]]) == model.score(X, targets) > 0.95
+    assert list(model.predict(dd.from_array(X)).compute()) == ["p", "q"]
+    assert list(classifier().fit(X, y).predict_proba(dd.from_array(X)).compute()) == ["0", "1"]
+
+
+def test_masked_values_are_missing():
+    model = classifier().fit(X, y)
+    masked = np.ma.masked_equal([[-9999, 0, 0, 0]], -9999)
+    np.testing.assert_array_equal(
+        model.predict_proba(masked), model.predict_proba([[np.nan, 0, 0, 0]])
+    )

@@ -53,11 +53,11 @@ def adam(gradient, state, step):
 
 def rprop(gradient, state, step):
     agreement = np.sign(gradient) * state[1]
-    size = (0.1 if step == 1 else state[0]) * np.select(
+    size = (0.1 if step == 1 else np.exp(state[0])) * np.select(
         [agreement > 0, agreement < 0], [1.2, 0.5], 1
     )
     sign = np.sign(gradient) * (agreement >= 0)
-    return -sign * size, np.array([size, sign])
+    return -sign * size, np.array([np.log(size), sign])
 
 
 def by_hand(sizes, rule, gain=1.0, momentum=0.0, weight=None):

@@ -73,7 +73,7 @@ def ingest(
 
 def _blocks(dataset: Dataset, scheduler: Scheduler) -> list[Delayed]:
     parts = {name: part for name, part in vars(dataset).items() if part is not None}
-    chunks = [lazy_chunks(part, scheduler.resources.remote).values for part in parts.values()]
+    chunks = [part.values for part in lazy_chunks(parts, scheduler.resources.remote).values()]
     if len(set(map(len, chunks))) > 1:
         raise ValueError("The parts of the data set must have the same partitions.")
     names = tuple(parts)

@@ -28,7 +28,7 @@ _ZARR_CHUNK_ROWS = 2**18
 
 
 def write_predictions(
-    frame: dd.DataFrame,
+    frame: dd.DataFrame | dd.Series,
     path: PathLike,
     *,
     overwrite: bool = False,
@@ -40,7 +40,7 @@ def write_predictions(
 
     Parameters
     ----------
-    frame : dask DataFrame of shape (n_rows, n_columns)
+    frame : dask DataFrame or Series of shape (n_rows, n_columns)
         Its index is not written.
     path : str or path
         A path or fsspec URL that ends in ``.csv``, ``.tsv`` (either with ``.gz``, ``.bz2``,
@@ -55,8 +55,10 @@ def write_predictions(
     int
         The number of rows written.
     """
-    if not isinstance(frame, dd.DataFrame):
-        raise TypeError(f"write_predictions takes a Dask DataFrame, not {type(frame).__name__}.")
+    if not isinstance(frame, dd.DataFrame | dd.Series):
+        kind = f"{type(frame).__module__.partition('.')[0]} {type(frame).__name__}"
+        raise TypeError(f"write_predictions takes a Dask DataFrame or Series, not a {kind}.")
+    frame = frame.to_frame() if isinstance(frame, dd.Series) else frame
     place = Location.of(path, storage_options)
     streamable = (None, "gzip", "bz2", "zstd", "lz4") if place.format == "csv" else (None,)
     if place.format is None or place.compression not in streamable:
@@ -69,7 +71,7 @@ def write_predictions(
         staged(place, overwrite, is_store=place.format == "zarr") as draft,
         active_scheduler([frame]) as scheduler,
     ):
-        parts = lazy_chunks(frame, scheduler.resources.remote).values
+        parts = lazy_chunks({"frame": frame}, scheduler.resources.remote)["frame"].values
         if place.format == "csv":
             separator = "\t" if ".tsv" in place.name.lower() else ","
             texts = (
