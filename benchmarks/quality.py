@@ -1,7 +1,8 @@
-"""The default recipe's test quality: beside scikit-learn's, on unseen sets, and with replicas."""
+"""The default recipe's test quality: beside peers, on unseen sets, with replicas, and sorted."""
 
 import time
 import warnings
+from dataclasses import replace
 
 import datasets
 import numpy as np
@@ -113,8 +114,22 @@ def replicas(arguments):
             )
 
 
+def order(arguments):
+    table = Table("Set", "Rows", "Quality")
+    for name in arguments.sets or ("fashion-mnist", "flights"):
+        data = datasets.load(arguments.data, name)
+        keys = {"shuffled": np.random.default_rng(0).random(len(data.y)), "by label": data.y}
+        if name == "flights":
+            keys["by date"] = data.X.month * 31 + data.X.day
+        for how, key in keys.items():
+            rows = np.argsort(np.asarray(key), kind="stable")
+            arranged = replace(data, X=data.X.take(rows, axis=0), y=data.y[rows])
+            found = [ours(arranged, seed)[0] for seed in range(arguments.runs)]
+            table.row(name, how, f"{np.median(found):.4f}")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (defaults, unseen, replicas)}
+    parts = {part.__name__: part for part in (defaults, unseen, replicas, order)}
     parser = datasets.parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--no-peers", action="store_true")

@@ -1,5 +1,6 @@
 """Seconds to a given test quality, for us and for each peer."""
 
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -97,6 +98,7 @@ def measure(folder, name, runs):
         while len(found) < runs and found.count(np.inf) <= runs // 2:
             curves[peer] = fresh(race, folder, name, peer, limit, len(found))
             found.append(arrival(curves[peer]))
+            print(f"{name}, {peer}: {curves[peer][-1]}", file=sys.stderr)
         times[peer] = np.median(found + [np.inf] * (runs - len(found)))
     curves["PyTorch, tuned"] = fresh(tuned_pytorch, folder, name, runs)
     times["PyTorch, tuned"] = arrival(curves["PyTorch, tuned"])
