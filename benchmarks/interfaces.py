@@ -39,7 +39,10 @@ def measure(rows, folder):
     yield "Trainer, Zarr", second_call(trainer.fit, *stored)
     yield "Classifier, Zarr", second_call(classifier.fit, *stored)
     yield "Regressor, NumPy", second_call(MLPRegressor(max_epochs=1).fit, X, X[:, 0])
-    yield "Classifier, sparse", second_call(classifier.fit, scipy.sparse.csr_array(X * (X > 1.3)), y)
+    yield (
+        "Classifier, sparse",
+        second_call(classifier.fit, scipy.sparse.csr_array(X * (X > 1.3)), y),
+    )
     yield "Classifier, Dask frame", second_call(classifier.fit, lazy.drop(columns="y"), lazy.y)
     yield "Classifier, pandas", second_call(classifier.fit, frame, y)
     yield "`predict`, pandas", second_call(classifier.predict, frame)

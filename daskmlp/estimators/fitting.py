@@ -1,30 +1,20 @@
-"""From an estimator's settings and raw data to a job for the one training loop."""
+"""From an estimator's settings and its prepared data to a job for the one training loop."""
 
 from __future__ import annotations
 
 import hashlib
 import math
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
-from daskmlp.data.checks import digest, mean_weight
-from daskmlp.data.columns import Schema
-from daskmlp.data.features import Features
-from daskmlp.data.graphs import constant
-from daskmlp.data.partitions import Partitions, partition
 from daskmlp.data.scheduler import Scheduler
-from daskmlp.data.shuffle import shuffled
-from daskmlp.data.split import Split
-from daskmlp.data.survey import Survey, check_block, survey
-from daskmlp.data.targets import Classes, in_order, target_names
+from daskmlp.data.targets import Classes
 from daskmlp.estimators import recipe as rules
 from daskmlp.estimators.fitted import Fitted
 from daskmlp.estimators.predictor import Predictor
-from daskmlp.estimators.preparation import Preparation, prepare
+from daskmlp.estimators.preparation import Prepared, prepare
 from daskmlp.estimators.recipe import Recipe, Workload
 from daskmlp.network.architecture import MLPArchitecture
 from daskmlp.network.embedding import Embedding
@@ -47,12 +37,7 @@ WAVES, ONE_HOT_LIMIT, CATEGORY_WIDTH = 8, 16, 8
 WARMUP, BETA_2, SMOOTHING = 0.1, 0.95, 0.1
 ROLLBACKS = 4
 # With no schedule and no end in sight, `partial_fit` takes gentler settings.
-INCREMENTAL = {
-    "learning_rate_init": 1e-3,
-    "weight_decay": 0.01,
-    "dropout": 0.0,
-    "outer_momentum": 0.0,
-}
+INCREMENTAL = {"learning_rate_init": 1e-3, "weight_decay": 0.01, "dropout": 0, "outer_momentum": 0}
 
 
 @dataclass
@@ -69,6 +54,8 @@ class Fitting:
         Whether this is ``partial_fit``: one epoch at a constant rate, with nothing held out.
     classes : array-like, optional
         All labels, where the data may lack some.
+    seed : int
+        Fixes every random choice; a checkpoint's, if there is one.
     """
 
     estimator: BaseMLP
@@ -78,174 +65,113 @@ class Fitting:
     previous: Fitted | None
     incremental: bool
     classes: Any
+    seed: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        before = self.previous
+        if self.checkpoints.enabled:
+            start = before and hashlib.sha256(before.state.parameters.data).hexdigest()
+            self.checkpoints.claim(**self.estimator._decisive_settings(), starting__model=start)
+        seed = self.estimator._seed(len(before.history) if before else 0)
+        self.seed = self.checkpoints.choices.setdefault("seed", seed)
 
     def run(self, inputs: tuple[Any, Any, Any], validation_data: tuple | None) -> Fitted:
-        """Survey the data, decide the job, and train."""
-        estimator, scheduler = self.estimator, self.scheduler
-        device = choose_device(estimator.device, scheduler)
-        if self.checkpoints.enabled:
-            start = (
-                self.previous and hashlib.sha256(self.previous.state.parameters.data).hexdigest()
-            )
-            self.checkpoints.claim(**estimator._decisive_settings(), starting__model=start)
-        seed = estimator._seed(len(self.previous.history) if self.previous else 0)
-        self._seed = self.checkpoints.choices.setdefault("seed", seed)
-
-        self.monitor.phase("statistics")
-        schema = self.previous.predictor.features.schema if self.previous else Schema.of(inputs[0])
-        self._names = (
-            self.previous.predictor.target_names if self.previous else target_names(inputs[1])
-        )
-        training, validation, found = self._survey(schema, inputs, validation_data)
-        preparation = self._preparation(schema, found, training.total_rows)
-        self._features, self._target = preparation.features, preparation.target
-        (shared,) = scheduler.keep([constant("preparation", preparation)])
-        training = self._in_mixed_order(training.map("prepare", prepare, shared), found)
-        validation = validation and validation.map("prepare", prepare, shared)
-
-        self._job = self._decide(training, validation, device.kind)
-        return self.result(train(self._job, scheduler, device, self.checkpoints, self.monitor))
+        """Prepare the data, choose the recipe, and train."""
+        device = choose_device(self.estimator.device, self.scheduler)
+        data = prepare(self, inputs, validation_data)
+        architecture = self._architecture(data)
+        recipe = self._recipe(data, architecture, device.kind)
+        job = self._job(data, self._learner(data, architecture, recipe, device.kind), recipe)
+        self._decided = data, architecture, recipe
+        return self.result(train(job, self.scheduler, device, self.checkpoints, self.monitor))
 
     def result(self, progress: Progress) -> Fitted:
-        """Return the model as of some progress."""
-        network = MultilayerPerceptron(self._job.learner.architecture, progress.result.parameters)
-        predictor = Predictor(self._features, network, self._target, self._names)
-        history = (
-            self.previous.continued_by(progress.history) if self.previous else progress.history
-        )
-        return Fitted(predictor, progress.result, self._recipe, history, self._shuffled)
-
-    def _survey(
-        self, schema: Schema, inputs: tuple, validation_data: tuple | None
-    ) -> tuple[Partitions, Partitions | None, Survey]:
-        """Split off the validation rows and survey the rest, in one pass."""
-        scheduler, classify = self.scheduler, is_classifier(self.estimator)
-        data = partition(scheduler, *inputs, min_rows=256)
-        split = Split(0.0 if validation_data else self._validation_fraction(data), self._seed)
-        validation, identity = split.validation(data), {"data": data}
-        if validation_data:
-            schema.check(validation_data[0], type(self.estimator).__name__)
-            X, y, *weight = validation_data
-            given = identity["validation__data"] = partition(
-                scheduler, X, in_order(y, self._names), *weight
-            )
-            validation = given.checked(partial(check_block, schema=schema, classify=classify))
-        digests = [digest(part) for part in identity.values()] if self.checkpoints.enabled else []
-        # Held-out rows come from every partition, so they are gathered now, once.
-        gather = validation.blocks if validation and not validation_data else []
-        if validation and not scheduler.has_room(validation.nbytes):
-            gather = []
-        found, *kept = scheduler.keep([survey(data, split, schema, classify), *digests, *gather])
-        found, *hashes = scheduler.stream([found, *kept[: len(digests)]])
-        if hashes:
-            self.checkpoints.claim(
-                **{"validation__data": None} | dict(zip(identity, hashes, strict=True))
-            )
-        if validation and gather:
-            validation = replace(validation, blocks=kept[len(digests) :])
-        return split.training(data), validation, found
-
-    def _validation_fraction(self, data: Partitions) -> float:
-        given = self.estimator.validation_fraction
-        if self.incremental or (given == "auto" and not self.estimator.early_stopping):
-            return 0.0
-        automatic = rules.auto_validation_fraction(data.total_rows, data.row_bytes)
-        return self.checkpoints.choices.setdefault(
-            "held out", automatic if given == "auto" else float(given)
-        )
-
-    def _preparation(self, schema: Schema, found: Survey, rows: int) -> Preparation:
-        estimator = self.estimator
+        """Return the model as of some progress of `run`."""
+        data, architecture, recipe = self._decided
+        network = MultilayerPerceptron(architecture, progress.result.parameters)
+        features, target = data.encoding.features, data.encoding.target
+        history = progress.history
         if self.previous:
-            features, target = self.previous.predictor.features, self.previous.predictor.target
-        else:
-            features = Features.learn(schema, found, estimator.preprocess, self.incremental)
-            target = estimator._learn_target(found.target, self.classes, self.incremental)
-        class_weights, total = estimator._class_weights(target, found.target) or (
-            None,
-            found.weight,
-        )
-        return Preparation(features, target, class_weights, mean_weight(total, rows))
+            history = self.previous.continued_by(history)
+        predictor = Predictor(features, network, target, data.target_names)
+        return Fitted(predictor, progress.result, recipe, history, data.shuffled)
 
-    def _in_mixed_order(self, data: Partitions, found: Survey) -> Partitions:
-        """Shuffle rows between the partitions if those differ; the loop shuffles within them."""
-        wanted = (
-            found.is_ordered(len(data))
-            if self.estimator.shuffle == "auto"
-            else self.estimator.shuffle
-        )
-        self._shuffled = bool(wanted) and len(data) > 1
-        data = replace(data, row_bytes=4 * (self._features.width + self._target.width + 2))
-        finished = self.checkpoints.progress and self.checkpoints.progress.finished
-        if not self._shuffled or finished:
-            return data
-        self.monitor.phase("shuffle")
-        return shuffled(data, self.scheduler, self._seed, found.sparse_bytes)
+    def _architecture(self, data: Prepared) -> MLPArchitecture:
+        estimator, target = self.estimator, data.encoding.target
+        before = self.previous and self.previous.predictor.network.architecture
+        embedding = before.embedding if before else self._embedding(data)
+        architecture = MLPArchitecture(data.encoding.features.width, embedding=embedding)
+        for units in np.ravel(estimator.hidden_layer_sizes).tolist():
+            architecture = architecture.with_layer(units, estimator.activation)
+        architecture = architecture.with_layer(target.width, estimator._output(target))
+        if before and architecture != before:
+            raise ValueError(f"Cannot carry on from {before} with {architecture}. Fit anew.")
+        return architecture
 
-    def _decide(self, data: Partitions, validation: Partitions | None, device: str) -> Job:
-        estimator, resources = self.estimator, self.scheduler.resources
-        architecture = self._architecture(data.total_rows)
-        slots = resources.workers if device == "gpu" else resources.threads
-        inputs = architecture.embedding.width(architecture.n_inputs)
-        size = (data.total_rows, inputs, architecture.n_parameters)
-        given = {name: getattr(estimator, name) for name in rules.SETTINGS}
+    def _embedding(self, data: Prepared) -> Embedding:
+        features, periodic = data.encoding.features, self.estimator.embeddings
+        numbers = len(features.centre)
+        if periodic == "auto":
+            periodic = features.enabled and rules.auto_embeddings(data.training.total_rows, numbers)
+        sizes = map(len, features.vocabularies)
+        categories = tuple((n, CATEGORY_WIDTH if n > ONE_HOT_LIMIT else 0) for n in sizes)
+        return Embedding(numbers, WAVES, categories) if periodic else Embedding(0, 0, categories)
+
+    def _recipe(self, data: Prepared, architecture: MLPArchitecture, device: str) -> Recipe:
+        given = {name: getattr(self.estimator, name) for name in rules.SETTINGS}
         if self.incremental:
-            given |= {n: value for n, value in INCREMENTAL.items() if given[n] == "auto"}
+            given |= {name: value for name, value in INCREMENTAL.items() if given[name] == "auto"}
             given["max_epochs"] = 1
-        chosen = Recipe.choose(given, Workload(*size, slots, resources.remote, device))
+        resources = self.scheduler.resources
+        work = Workload(
+            rows=data.training.total_rows,
+            inputs=architecture.embedding.width(architecture.n_inputs),
+            parameters=architecture.n_parameters,
+            slots=resources.workers if device == "gpu" else resources.threads,
+            remote=resources.remote,
+            device=device,
+        )
         # A resumed fit keeps its first choices, whatever the cluster is like now.
-        recipe = self._recipe = Recipe(
-            **self.checkpoints.choices.setdefault("recipe", asdict(chosen))
-        )
+        chosen = asdict(Recipe.choose(given, work))
+        return Recipe(**self.checkpoints.choices.setdefault("recipe", chosen))
 
+    def _learner(
+        self, data: Prepared, architecture: MLPArchitecture, recipe: Recipe, device: str
+    ) -> Learner:
+        target = data.encoding.target
         beta_1 = 0.8 if recipe.outer_momentum else 0.9  # The two momenta add up.
-        optimizer = AdamW(recipe.learning_rate_init, recipe.weight_decay, beta_1, BETA_2)
-        many_classes = isinstance(self._target, Classes) and self._target.width > 2
-        smoothing = SMOOTHING if many_classes and not self.incremental else 0.0
-        loss = estimator._loss(self._target)
-        learner = Learner(architecture, loss, optimizer, recipe.dropout, smoothing, device=device)
-        learner = learner.identified(self.scheduler)
-        self.checkpoints.claim(
-            code__of__your__own__functions=learner.has_own_code and learner.fingerprint
-        )
-        plan = Plan.over(
-            data.rows, recipe.replicas, recipe.batch_size, recipe.local_iterations, self._seed
-        )
+        many_classes = isinstance(target, Classes) and target.width > 2
+        learner = Learner(
+            architecture,
+            self.estimator._loss(target),
+            AdamW(recipe.learning_rate_init, recipe.weight_decay, beta_1, BETA_2),
+            recipe.dropout,
+            smoothing=SMOOTHING if many_classes and not self.incremental else 0.0,
+            device=device,
+        ).identified(self.scheduler)
+        own_code = learner.has_own_code and learner.fingerprint
+        self.checkpoints.claim(code__of__your__own__functions=own_code)
+        return learner
+
+    def _job(self, data: Prepared, learner: Learner, recipe: Recipe) -> Job:
+        estimator, sizes = self.estimator, (recipe.batch_size, recipe.local_iterations)
+        plan = Plan.over(data.training.rows, recipe.replicas, *sizes, self.seed)
         plan = plan.for_epochs(recipe.max_epochs)
         if self.previous:
             start = replace(self.previous.state, velocity=None)
         else:
-            rng = generator(self._seed, INITIAL_WEIGHTS)
-            start = State(architecture.initial_parameters(rng).astype(np.float32))
-        stops_early = estimator.early_stopping and validation is not None
+            rng = generator(self.seed, INITIAL_WEIGHTS)
+            start = State(learner.architecture.initial_parameters(rng).astype(np.float32))
+        stops_early = estimator.early_stopping and data.validation is not None
         return Job(
-            data,
+            data.training,
             learner,
-            UpdatesStrategy(optimizer, outer_momentum=recipe.outer_momentum),
+            UpdatesStrategy(learner.optimizer, outer_momentum=recipe.outer_momentum),
             plan,
             start,
             Schedule() if self.incremental else Schedule(WARMUP, decay=True),
             Stopping(estimator.n_iter_no_change if stops_early else None, estimator.tol),
-            validation,
+            data.validation,
             validate_every=math.ceil(plan.iterations / rules.checks(recipe.max_epochs)),
             rollbacks=ROLLBACKS if estimator.learning_rate_init == "auto" else 0,
         )
-
-    def _architecture(self, rows: int) -> MLPArchitecture:
-        estimator, features = self.estimator, self._features
-        if self.previous:
-            embedding = self.previous.predictor.network.architecture.embedding
-        else:
-            numbers, periodic = len(features.centre), estimator.embeddings
-            if periodic == "auto":
-                periodic = estimator.preprocess and rules.auto_embeddings(rows, numbers)
-            sizes = [len(vocabulary) for vocabulary in features.vocabularies]
-            categories = tuple((n, CATEGORY_WIDTH if n > ONE_HOT_LIMIT else 0) for n in sizes)
-            embedding = Embedding(*((numbers, WAVES) if periodic else (0, 0)), categories)
-        architecture = MLPArchitecture(features.width, embedding=embedding)
-        for units in np.ravel(estimator.hidden_layer_sizes).tolist():
-            architecture = architecture.with_layer(units, estimator.activation)
-        architecture = architecture.with_layer(self._target.width, estimator._output(self._target))
-        if self.previous and architecture != (was := self.previous.predictor.network.architecture):
-            raise ValueError(f"Cannot carry on from {was} with {architecture}. Fit anew instead.")
-        return architecture

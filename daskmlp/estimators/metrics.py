@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,12 @@ def block_sums(block: Block, predictor: Predictor, origin: Origin) -> Sums:
     """Return what one block adds to every metric of the predictor's task."""
     target = predictor.target
     check_weights(block.weight, origin)
-    y = check_targets(block, origin, classify=not isinstance(target, Quantities)).y
+    block = check_targets(block, origin, classify=not isinstance(target, Quantities))
+    return reduce(add_sums, (_sums(part, predictor) for part in predictor.portions(block)))
+
+
+def _sums(block: Block, predictor: Predictor) -> Sums:
+    target, y = predictor.target, block.y
     weight = np.ones(len(y)) if block.weight is None else block.weight
     outputs = predictor.outputs(block.x).astype(np.float64)
     if isinstance(target, Classes):

@@ -15,7 +15,7 @@ import dask
 import numpy as np
 import pandas as pd
 
-from daskmlp.data.blocks import as_matrix, take
+from daskmlp.data.blocks import Block, as_matrix, count_rows, join, take
 from daskmlp.data.chunks import is_frame, is_lazy, unwrap, whole_rows
 from daskmlp.data.columns import Schema, value_name
 from daskmlp.data.features import Features
@@ -28,6 +28,7 @@ from daskmlp.training.tasks import compiled_apply
 # Rows are prepared this many values at a time, so memory does not grow with a chunk's size.
 SLAB_VALUES = 1 << 20
 GPU_SLABS = 4
+PORTION_VALUES = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,16 @@ class Predictor:
             result[start : start + slab] = apply(self.features.encode(rows, network.dtype))
         return result
 
+    def portions(self, rows: Any) -> list[Any]:
+        """Cut rows, or a block, so that even thousands of outputs for each fit in memory."""
+        size = PORTION_VALUES // self.target.width + 1
+        count = count_rows(rows.x if isinstance(rows, Block) else rows)
+        return (
+            [rows]
+            if count <= size
+            else [take(rows, slice(i, i + size)) for i in range(0, count, size)]
+        )
+
     def predict(self, X: Any, probabilities: bool = False) -> Any:
         """Return predictions, or the raw outputs; lazily, in the same chunks, for lazy rows."""
         if not is_lazy(X):
@@ -101,8 +112,11 @@ class Predictor:
         )
 
     def _predict_chunk(self, x: Any, probabilities: bool) -> np.ndarray:
-        outputs = self.outputs(x)
-        return outputs if probabilities else self.target.decode(outputs)
+        if probabilities:
+            return self.outputs(x)
+        return join(
+            *(self.target.decode(self.outputs(part)) for part in self.portions(as_matrix(x)))
+        )
 
     def _labeled(self, values: np.ndarray, index: pd.Index) -> Any:
         if values.ndim == 1:

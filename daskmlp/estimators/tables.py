@@ -6,6 +6,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
+from daskmlp.data.blocks import as_matrix, join
 from daskmlp.data.chunks import lazy_chunks
 from daskmlp.data.graphs import constant, task
 from daskmlp.data.targets import Classes, Quantities
@@ -45,19 +46,22 @@ def prediction_table(predictor: Predictor, X: Any, ids: Any, probabilities: bool
         task("predict", _predict, shared, *chunks, columns=columns)
         for chunks in zip(*inputs, strict=True)
     ]
-    meta = _table(
-        predictor, np.empty((0, target.width)), None if ids is None else ids._meta, columns
-    )
+    empty = _table(predictor, np.empty((0, target.width)), columns)
+    meta = _with_ids(None if ids is None else ids._meta, empty)
     return dd.from_delayed(parts, meta=meta, verify_meta=False)
 
 
 @as_dask_task()
 def _predict(predictor: Predictor, x: Any, ids: Any = None, *, columns: list[str]) -> pd.DataFrame:
-    return _table(predictor, predictor.outputs(x), ids, columns)
+    parts = predictor.portions(as_matrix(x))
+    return _with_ids(ids, join(*(_table(predictor, predictor.outputs(p), columns) for p in parts)))
 
 
-def _table(predictor: Predictor, outputs: np.ndarray, ids: Any, columns: list[str]) -> pd.DataFrame:
+def _table(predictor: Predictor, outputs: np.ndarray, columns: list[str]) -> pd.DataFrame:
     decoded = predictor.target.decode(outputs)
     values = [*(decoded.T if decoded.ndim == 2 else [decoded]), *outputs.T]
-    table = pd.DataFrame(dict(zip(columns, values, strict=False)))
+    return pd.DataFrame(dict(zip(columns, values, strict=False)))
+
+
+def _with_ids(ids: Any, table: pd.DataFrame) -> pd.DataFrame:
     return table if ids is None else pd.concat([ids.reset_index(drop=True), table], axis=1)

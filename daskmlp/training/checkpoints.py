@@ -62,9 +62,14 @@ class Checkpoints:
             if self._fs.isfile(self._root):
                 raise NotADirectoryError(f"The checkpoint {folder} is a file; give a folder.")
             self._read_newest()
-            if not (self.progress and self.progress.finished):
+            if not self.finished:
                 check_writable(self._path(0))
         self._saved: Progress | None = self.progress
+
+    @property
+    def finished(self) -> bool:
+        """Whether the folder holds a fit that has ended."""
+        return self.progress is not None and self.progress.finished
 
     def claim(self, **identity: Any) -> None:
         """State settings or data that decide the fit, and refuse a checkpoint of others."""

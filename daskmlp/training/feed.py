@@ -42,7 +42,9 @@ class Feed:
         self._data, self._plan, self._learner, self._scheduler = data, plan, learner, scheduler
         self.lane_of = {piece: lane.number for lane in plan.lanes for piece in lane.pieces}
         self._capacity = max(SMALLEST_CAPACITY, round_up(max(p.rows for p in self.lane_of)))
-        width = learner.architecture.n_inputs + learner.architecture.n_outputs + 1
+        inputs, outputs = learner.architecture.n_inputs, learner.architecture.n_outputs
+        # Class numbers take one column, however many outputs there are.
+        width = inputs + min(outputs, max(1, data.row_bytes // 4 - inputs)) + 1
         piece_bytes = self._capacity * width * np.dtype(learner.dtype).itemsize
         check_memory(scheduler, piece_bytes, "A partition")
         self._room = int(budget // piece_bytes)

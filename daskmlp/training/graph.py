@@ -24,6 +24,7 @@ from daskmlp.training.devices import Device
 from daskmlp.training.feed import Feed
 from daskmlp.training.job import Job
 from daskmlp.training.plan import Lane, Plan
+from daskmlp.training.progress import Progress
 from daskmlp.training.updates import State, average, global_update
 
 # On a cluster, one graph holds several iterations, so workers do not wait for the driver.
@@ -55,12 +56,13 @@ class Iterations:
         most = min(ITERATIONS_PER_GRAPH, TASKS_PER_GRAPH // replicas, per_worker // state_bytes)
         self._per_graph = max(1, int(most)) if resources.remote else 1
 
-    def run(self, state: State, first: int, rate: float) -> Generator[tuple[State, float | None]]:
+    def after(self, progress: Progress) -> Generator[tuple[State, float | None]]:
         """Yield the state, and the validation loss when it is due, after each iteration.
 
         Each graph starts from a state that the driver holds. That cuts Dask's lineage, so the
         scheduler's memory stays flat and a lost worker costs one graph at most.
         """
+        state, first, rate = progress.state, progress.iteration, progress.rate
         while first < self._job.plan.iterations:
             iterations = self._feed.advance(first, self._per_graph)
             learner, lazy_state = self._begin_graph(state)

@@ -1,6 +1,5 @@
 """The training loop."""
 
-import logging
 from contextlib import closing
 from dataclasses import replace
 
@@ -11,8 +10,6 @@ from daskmlp.training.graph import Iterations
 from daskmlp.training.job import Job
 from daskmlp.training.monitor import Monitor
 from daskmlp.training.progress import DIVERGENCE_FACTOR, Progress
-
-logger = logging.getLogger(__name__)
 
 
 def train(
@@ -27,9 +24,7 @@ def train(
     try:
         checkpoints.save(progress)
         while True:  # Once, and once more for each rollback.
-            with closing(
-                iterations.run(progress.state, progress.iteration, progress.rate)
-            ) as results:
+            with closing(iterations.after(progress)) as results:
                 for state, validation_loss in results:
                     if state.is_finite() and state.loss > progress.ceiling:
                         # The loss may be large only because these rows' targets are.
@@ -37,10 +32,6 @@ def train(
                         progress = replace(progress, ceiling=max(progress.ceiling, ceiling))
                     if not state.is_finite() or state.loss > progress.ceiling:
                         progress = progress.rolled_back(job, state)
-                        logger.warning(
-                            "Training diverged; going back to iteration %d at a lower rate.",
-                            progress.iteration,
-                        )
                         break
                     progress = progress.after(job, state, validation_loss, monitor.seconds)
                     checkpoints.save_if_due(progress)

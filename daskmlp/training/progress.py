@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 
 from daskmlp.training.job import Job
 from daskmlp.training.updates import State
+
+logger = logging.getLogger(__name__)
 
 Record = dict[str, Any]
 
@@ -125,6 +128,9 @@ class Progress:
                 "Lower the learning rate, or scale the features and targets."
             )
         anchor = self.anchor or Progress(job.start, records=self.records)
+        logger.warning(
+            "Training diverged; back to iteration %d, at a lower rate.", anchor.iteration
+        )
         return replace(anchor, rollbacks=self.rollbacks + 1)
 
 

@@ -3,8 +3,10 @@
 import pickle
 import subprocess
 import sys
+import tracemalloc
 from dataclasses import asdict
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -249,3 +251,16 @@ def test_unknown_labels_are_named_when_scoring():
         model.score(X, np.array(["a.", "b."])[y])
     with pytest.warns(UserWarning, match=r"\['c'\]"):
         assert model.score(X[:4], [*model.predict(X[:3]), "c"]) == 0.75
+
+
+def test_thousands_of_classes_fit_in_little_memory():
+    labels = np.arange(60_000) % 3000
+    rows = np.c_[labels, labels % 7].astype("float32")
+    with dask.config.set({"daskmlp.memory-limit": "1GB"}):
+        model = MLPClassifier((4,), max_epochs=1).fit(rows, labels)
+    tracemalloc.start()
+    accuracy, predicted = model.score(rows, labels), model.predict(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert accuracy == pytest.approx(np.mean(predicted == labels))
+    assert peak < 200e6  # All probabilities at once would take 720 MB.
