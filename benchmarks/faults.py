@@ -17,6 +17,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import dask
 import numpy as np
 import psutil
 from harness import Table, learnable, running_on, to_zarr
@@ -95,7 +96,7 @@ def disturbed_fit(client, data, fault, phase, rng):
 
         workers, driver = list(client.run(os.getpid).values()), start()
         if fault:
-            # Statistics and the shuffle last a moment; training has some 28 iterations.
+            # Statistics and the shuffle last a moment; training has some 20 iterations.
             earliest = rng.randrange(1, 16) if phase in ("training", "checkpoint write") else 0
             while driver.is_alive() and (log.phase()[-1] != phase or len(log.lines()) <= earliest):
                 time.sleep(0.003)
@@ -115,18 +116,32 @@ def disturbed_fit(client, data, fault, phase, rng):
             start().join()
             again = [before[name] for _, name in log.lines()[count:] if name in before]
             repeated = max(again, default=0) - min(again, default=0)
-        if fault == "add a worker":
-            client.wait_for_workers(3)
-            client.cluster.scale(2)
-        while len(client.nthreads()) != 2:
-            time.sleep(0.1)
+        back_to_two_workers(client, grown=fault == "add a worker")
         return np.load(f"{folder}/weights.npy"), hit, repeated
+
+
+def back_to_two_workers(client, grown):
+    def reaches(count):
+        for _ in range(150):
+            if len(client.nthreads()) == count:
+                return True
+            time.sleep(0.1)
+        return False
+
+    if grown and reaches(3):
+        client.cluster.scale(2)
+    while not reaches(2):  # A nanny does not always bring its worker back.
+        client.cluster.scale(0)
+        reaches(0)
+        client.cluster.scale(2)
 
 
 def inject(count, seed):
     rng = random.Random(seed)
-    X, y = learnable(300_000, 40, 4)
+    X, y = learnable(200_000, 40, 4)
     order = np.argsort(y, kind="stable")
+    # Dask would drop a killed worker from the cluster if its nanny took 15 s to bring it back.
+    dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
     with tempfile.TemporaryDirectory() as data, running_on(2) as client:
         to_zarr(data, X[order], y[order])
         expected, *_ = disturbed_fit(client, data, None, None, rng)

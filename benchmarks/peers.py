@@ -35,7 +35,12 @@ def _scikit_learn_model(problem, **settings):
 
     threadpool_limits(problem.threads)
     kind = MLPRegressor if problem.classes is None else MLPClassifier
-    model = kind(hidden_layer_sizes=problem.hidden, batch_size=problem.batch, random_state=problem.seed, **settings)
+    model = kind(
+        hidden_layer_sizes=problem.hidden,
+        batch_size=problem.batch,
+        random_state=problem.seed,
+        **settings,
+    )
     classes = {} if problem.classes is None else {"classes": problem.classes}
     return model, classes, "predict" if problem.classes is None else "predict_proba"
 

@@ -24,25 +24,35 @@ EVALUATION_BATCH = 256
 _ALIGNMENT = 64
 
 
+@dataclass
 class Loaded:
-    """A piece's rows on a device, where they stay for as long as Dask holds this object."""
+    """A piece's padded rows, which stay on the device for as long as Dask holds this object.
 
-    def __init__(self, arrays: tuple[np.ndarray, ...], count: int, device: str) -> None:
+    They get there only inside a task. Dask unpickles elsewhere, and JAX started from there would
+    not know the worker's threads, which decide the last bits of every result.
+    """
+
+    arrays: tuple[Any, ...]
+    count: int
+    device: str
+
+    def rows(self) -> Any:
+        """Return the rows on the device, moving them there if they have just arrived."""
         import jax
 
         from daskmlp.training.compiled import on_device
         from daskmlp.training.kernels import Rows
 
-        with on_device(device, arrays[0].dtype):
-            self.rows = Rows(*jax.device_put(arrays))
-        self.count = count
-        self.device = device
+        if isinstance(self.arrays[0], np.ndarray):
+            with on_device(self.device, self.arrays[0].dtype):
+                self.arrays = jax.device_put(self.arrays)
+        return Rows(*self.arrays)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Loaded, (tuple(map(np.asarray, self.rows)), self.count, self.device)
+        return Loaded, (tuple(map(np.asarray, self.arrays)), self.count, self.device)
 
     def __sizeof__(self) -> int:
-        return sum(array.nbytes for array in self.rows)
+        return sum(array.nbytes for array in self.arrays)
 
 
 @dataclass(frozen=True)
@@ -81,7 +91,9 @@ def load(block: Block, piece: Piece, capacity: int, seed: int, dtype: str, devic
     weight = np.ones(len(block)) if block.weight is None else block.weight
     x = _padded(dense(block.x), capacity, dtype)
     y = _padded(block.y, capacity, "int32" if block.y.ndim == 1 else dtype)
-    return Loaded((x, y, _padded(weight, capacity, dtype)), len(block), device)
+    loaded = Loaded((x, y, _padded(weight, capacity, dtype)), len(block), device)
+    loaded.rows()  # Now, so that the transfer overlaps the training on the piece before.
+    return loaded
 
 
 def local_steps(learner: Learner, state: State, *pieces: Loaded, work: Assignment) -> State:
@@ -101,7 +113,7 @@ def local_steps(learner: Learner, state: State, *pieces: Loaded, work: Assignmen
             _padded(visit.dropout_seeds(work.seed), length, "uint32"),
             np.int32(visit.steps),
         )
-        carry, sums = call(kernels.descend, learner, carry, piece.rows, steps, mean_batch)
+        carry, sums = call(kernels.descend, learner, carry, piece.rows(), steps, mean_batch)
         totals = totals + np.asarray(sums)
         done += visit.steps
     return replace(pack(learner, carry), totals=totals, share=work.share)
@@ -112,12 +124,12 @@ def loss_totals(learner: Learner, state: State, piece: Loaded) -> np.ndarray:
     from daskmlp.training import kernels
     from daskmlp.training.compiled import call
 
-    length = math.ceil(len(piece.rows.x) / EVALUATION_BATCH)
+    length = math.ceil(len(piece.arrays[0]) / EVALUATION_BATCH)
     positions = np.arange(length * EVALUATION_BATCH, dtype="int32").reshape(length, -1)
     batches = np.where(positions < piece.count, positions, -1)
     count = np.int32(math.ceil(piece.count / EVALUATION_BATCH))
     parameters = learner.architecture.unflatten(state.parameters)
-    totals = call(kernels.evaluate, learner, parameters, piece.rows, batches, count)
+    totals = call(kernels.evaluate, learner, parameters, piece.rows(), batches, count)
     return np.asarray(totals, np.float64)
 
 

@@ -1,14 +1,19 @@
 import importlib.util
 import os
+import pickle
+import subprocess
+import sys
 
 import dask.array as da
 import numpy as np
 import pytest
 
 from daskmlp import MLPClassifier, load
+from daskmlp.data.blocks import Block
 from daskmlp.estimators.recipe import SETTINGS, Recipe, Workload
+from daskmlp.training import tasks
 from daskmlp.training.devices import Device, card_index, device_for, local_device
-from daskmlp.training.tasks import compiled_apply
+from daskmlp.training.plan import Piece
 
 X = np.random.default_rng(0).normal(size=(5000, 8)).astype("float32")
 y = X[:, 0] * X[:, 1] > 0
@@ -51,7 +56,7 @@ def test_starting_jax_leaves_nothing_for_later_workers_to_inherit():
 def test_the_compiled_forward_pass_gives_what_numpy_gives():
     network = MLPClassifier(max_epochs=1, embeddings=True).fit(X, y).model_
     np.testing.assert_allclose(
-        compiled_apply(network, 64, "cpu")(X[:50]), network.apply(X[:50]), atol=1e-5
+        tasks.compiled_apply(network, 64, "cpu")(X[:50]), network.apply(X[:50]), atol=1e-5
     )
 
 
@@ -69,3 +74,11 @@ def test_a_fit_moves_between_devices(first, second, tmp_path):
     MLPClassifier(device=first, callbacks=lambda r: r.iteration == 3, **settings).fit(X, y)
     MLPClassifier(device=second, **settings).fit(X, y).save(tmp_path / "model")
     assert load(tmp_path / "model").score(X, y) > 0.95
+
+
+def test_a_piece_that_arrives_from_another_worker_does_not_start_jax():
+    # Started outside a task, JAX would take every core, and give other last bits.
+    piece = tasks.load(Block(X, y.astype(int)), Piece(0, 0, 5000), 5120, 0, "float32", "cpu")
+    script = "import pickle, sys; pickle.load(sys.stdin.buffer); assert 'jax' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], input=pickle.dumps(piece), check=True)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(piece)).rows().x[:5000], X)
