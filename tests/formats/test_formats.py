@@ -16,7 +16,7 @@ TABLE = pd.DataFrame(
         "size": np.where(ROWS % 10, ROWS % 37, np.nan),
         "colour": np.array(["red", "green", "blue"])[ROWS % 3],
         "shop": [f"s{row % 20}" for row in ROWS],
-        "day": np.datetime64("2024-01-01") + ROWS,
+        "day": np.datetime64("2024-01-01") + ROWS.astype("timedelta64[D]"),
     }
 )
 LABELS = np.where(ROWS % 3, "no", "yes")

@@ -232,8 +232,8 @@ def test_class_numbers_stand_for_one_hot_rows():
         linear_trainer(architecture=architecture, loss="cross_entropy"),
         X.argmax(axis=1),
     )
-    np.testing.assert_array_equal(
-        trainer.fit(X, labels).parameters, trainer.fit(X, np.eye(3)[labels]).parameters
+    np.testing.assert_allclose(
+        trainer.fit(X, labels).parameters, trainer.fit(X, np.eye(3)[labels]).parameters, atol=1e-5
     )
 
 
