@@ -132,7 +132,7 @@ def _load(path: str, device: str) -> tuple[Any, dict]:
 def _read_for(predictor: Any, data: str, columns: dict, csv: dict) -> Any:
     """Read data with each column as the kind that it had in training."""
     schema = predictor.features.schema
-    like = dict(zip(schema.names, schema.kinds, strict=True))
+    like = schema.kinds_by_name
     if like and predictor.has_text_labels:
         like |= dict.fromkeys(columns.get("target") or (), "category")
     dataset = daskmlp.read_dataset(

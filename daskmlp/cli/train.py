@@ -69,7 +69,7 @@ def _read(path: str, columns: dict, csv: dict, like: Any = None) -> Any:
 
     kinds = None
     if like is not None and (schema := Schema.of(like.X)).names:
-        kinds = dict(zip(schema.names, schema.kinds, strict=True))
+        kinds = schema.kinds_by_name
         if like.y.ndim == 1:
             columns = {"target": like.y.name} | columns
             kinds |= {like.y.name: "category"} if like.y.dtype.kind == "O" else {}

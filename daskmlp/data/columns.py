@@ -55,6 +55,11 @@ class Schema:
         declared = tuple(str(label) for label, dtype in X.dtypes.items() if dtype == "category")
         return cls(len(names), names, tuple(_kind(X[label]) for label in X.columns), declared)
 
+    @property
+    def kinds_by_name(self) -> dict[str, str]:
+        """Each column's kind; empty for an array."""
+        return dict(zip(self.names, self.kinds, strict=True))
+
     def named(self, kind: str) -> list[str]:
         """Return the names of the columns of one kind."""
         return [name for name, found in zip(self.names, self.kinds, strict=True) if found == kind]

@@ -38,6 +38,11 @@ def branches(name: str, combine: Callable[..., Any], values: Sequence[Delayed]) 
     return level
 
 
+def add(*values: Any) -> Any:
+    """Add numbers or arrays; the `combine` of a `tree` that sums."""
+    return sum(values)
+
+
 def merged_graph(values: Iterable[Delayed]) -> dict[Any, Any]:
     """Return the tasks behind several delayed values as one dictionary."""
     layers: dict[Any, Any] = {}

@@ -77,18 +77,21 @@ def _exchange(
     hands, dealt = [], 0
     while parts:
         block, rows = parts.pop(0)
-        hands.append(task("shuffle-deal", _deal, block, width=width, dealt=dealt, seed=_seed(rng)))
+        hands.append(
+            task("shuffle-deal", _deal, block, width=width, dealt=dealt, seed=task_seed(rng))
+        )
         dealt += rows
     outputs = []
     for index in range(width):
         shards = [task("shuffle-shard", _pick, hand, index=index) for hand in hands]
-        outputs.append(task("shuffle-mix", _mix, *shards, seed=_seed(rng)))
+        outputs.append(task("shuffle-mix", _mix, *shards, seed=task_seed(rng)))
     kept = scheduler.keep(outputs)
     scheduler.wait(kept)
     return [(block, len(range(index, total, width))) for index, block in enumerate(kept)]
 
 
-def _seed(rng: np.random.Generator) -> int:
+def task_seed(rng: np.random.Generator) -> int:
+    """Draw a seed on the driver, so that a task gives the same result however often it runs."""
     return int(rng.integers(1 << 62))
 
 

@@ -169,7 +169,7 @@ class BaseMLP(Settings, BaseEstimator, ABC):
         self.n_iter_ = math.ceil(round(fitted.history[-1]["epoch"], 1)) if fitted.history else 0
         schema = fitted.predictor.features.schema
         self.n_features_in_ = schema.width
-        self.feature_kinds_ = dict(zip(schema.names, schema.kinds, strict=True))
+        self.feature_kinds_ = schema.kinds_by_name
         if schema.names:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         elif hasattr(self, "feature_names_in_"):

@@ -15,7 +15,7 @@ from daskmlp.data.checks import check_weights
 from daskmlp.data.graphs import constant, task, tree
 from daskmlp.data.partitions import Origin, Partitions, gathered, partition
 from daskmlp.data.scheduler import Scheduler, active_scheduler
-from daskmlp.data.shuffle import shuffled
+from daskmlp.data.shuffle import shuffled, task_seed
 from daskmlp.data.targets import Quantities, check_targets, in_order
 from daskmlp.estimators.metrics import Sums, add_sums, block_sums, finalize
 from daskmlp.estimators.predictor import Predictor, predictor_of
@@ -116,9 +116,9 @@ def permutation_importance(
         if len(data) > 1:
             # A column that the rows are sorted by hardly varies within a chunk. Once rows are
             # mixed between chunks, shuffling within each is as good as shuffling them all.
-            data = shuffled(data, scheduler, _seed(rng))
+            data = shuffled(data, scheduler, task_seed(rng))
         shared = constant("model", predictor)
-        seeded = [(block, _seed(rng)) for block in data.blocks]
+        seeded = [(block, task_seed(rng)) for block in data.blocks]
         trials: list[Any] = [[None], *(np.repeat(group, n_repeats).tolist() for group in groups)]
         totals = []
         for columns in trials:
@@ -154,7 +154,7 @@ def sample(
         return data
     quotas = np.diff(np.cumsum([0, *data.rows]) * max_rows // data.total_rows).tolist()
     draws = [
-        task("sample", _draw, block, count=quota, seed=_seed(rng))
+        task("sample", _draw, block, count=quota, seed=task_seed(rng))
         for block, quota in zip(data.blocks, quotas, strict=True)
     ]
     # The draws are joined, since a column cannot be shuffled well among a handful of rows.
@@ -164,10 +164,6 @@ def sample(
 def _check(block: Block, origin: Origin, classify: bool) -> Block:
     check_weights(block.weight, origin)
     return check_targets(block, origin, classify)
-
-
-def _seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(1 << 62))
 
 
 def _draw(block: Block, count: int, seed: int) -> Block:

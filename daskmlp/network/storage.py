@@ -55,10 +55,7 @@ def write_bytes(
     path: PathLike, content: bytes, storage_options: Mapping[str, Any] | None = None
 ) -> None:
     """Write a file beside `path`, then move it into place."""
-    fs, target = fsspec.url_to_fs(os.fspath(path), **(storage_options or {}))
-    if fs.isdir(target):
-        raise IsADirectoryError(f"{path} is a folder. Give the name of a file to write.")
-    partial = f"{target}.{uuid4().hex}{PARTIAL_SUFFIX}"
+    fs, target, partial = _draft(path, storage_options)
     local = getattr(fs, "local_file", False)
     try:
         if local:
@@ -76,12 +73,9 @@ def write_bytes(
             fs.rm_file(partial)
 
 
-def check_writable(path: PathLike, storage_options: Mapping[str, Any] | None = None) -> None:
+def check_writable(path: PathLike) -> None:
     """Find out before any long work whether a file can be written, without touching it."""
-    fs, target = fsspec.url_to_fs(os.fspath(path), **(storage_options or {}))
-    if fs.isdir(target):
-        raise IsADirectoryError(f"{path} is a folder. Give the name of a file to write.")
-    probe = f"{target}.{uuid4().hex}{PARTIAL_SUFFIX}"
+    fs, target, probe = _draft(path)
     try:
         if getattr(fs, "local_file", False):
             fs.makedirs(os.path.dirname(target), exist_ok=True)
@@ -117,6 +111,16 @@ def read_document(
     if metadata.get("sha256") != _checksum(header, arrays):
         raise DamagedFileError(f"{path} is damaged: its checksum is wrong. Restore it from a copy.")
     return Document(format, json.loads(header), arrays)
+
+
+def _draft(
+    path: PathLike, storage_options: Mapping[str, Any] | None = None
+) -> tuple[Any, str, str]:
+    """Return a file's file system, its path there, and an unused path beside it."""
+    fs, target = fsspec.url_to_fs(os.fspath(path), **(storage_options or {}))
+    if fs.isdir(target):
+        raise IsADirectoryError(f"{path} is a folder. Give the name of a file to write.")
+    return fs, target, f"{target}.{uuid4().hex}{PARTIAL_SUFFIX}"
 
 
 def _checksum(header: str, arrays: Mapping[str, np.ndarray]) -> str:

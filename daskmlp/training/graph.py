@@ -16,7 +16,7 @@ from contextlib import closing
 import numpy as np
 from dask.delayed import Delayed
 
-from daskmlp.data.graphs import branches, constant, task, tree
+from daskmlp.data.graphs import add, branches, constant, task, tree
 from daskmlp.data.partitions import check_memory
 from daskmlp.data.scheduler import Scheduler
 from daskmlp.training import tasks
@@ -145,8 +145,4 @@ class Iterations:
             totals.append(task("validate", tasks.loss_totals, learner, state, feed[piece]))
             if len(self._job.plan.lanes) > 1 and feed.holds(piece):
                 self._hints[totals[-1].key] = lane
-        return tree("validate-sum", _total, totals)
-
-
-def _total(*totals: np.ndarray) -> np.ndarray:
-    return np.sum(totals, axis=0)
+        return tree("validate-sum", add, totals)

@@ -9,7 +9,7 @@ import scipy.sparse
 
 from daskmlp.data.blocks import Block
 from daskmlp.data.checks import check_finite, check_weights, mean_weight, refuse_rows
-from daskmlp.data.graphs import task, tree
+from daskmlp.data.graphs import add, task, tree
 from daskmlp.data.partitions import Origin, Partitions
 from daskmlp.data.scheduler import Scheduler
 from daskmlp.training.learner import Learner
@@ -21,7 +21,7 @@ def for_network(data: Partitions, learner: Learner, scheduler: Scheduler) -> Par
     if data.weights:
         pairs = zip(data.weights, data.origins, strict=True)
         totals = [task("weigh", _total_weight, weights, origin=origin) for weights, origin in pairs]
-        mean = mean_weight(scheduler.compute(tree("weigh", _add, totals)), data.total_rows)
+        mean = mean_weight(scheduler.compute(tree("weigh", add, totals)), data.total_rows)
     check = partial(
         _checked,
         shape=(learner.architecture.n_inputs, learner.architecture.n_outputs),
@@ -36,10 +36,6 @@ def _total_weight(weights: Any, origin: Origin) -> float:
     weights = np.asarray(weights, np.float64)
     check_weights(weights, origin)
     return float(weights.sum())
-
-
-def _add(*totals: float) -> float:
-    return sum(totals)
 
 
 def _checked(
