@@ -121,12 +121,10 @@ def _load(path: str, device: str) -> tuple[Any, dict]:
 
     document = read_document(path, "model")
     if document.header["kind"] == "MultilayerPerceptron":
-        return Predictor.bare(daskmlp.MultilayerPerceptron.from_document(document, {})), {}
-    predictor = Fitted.from_document(document, {}).predictor
-    return (
-        replace(predictor, device=device),
-        document.header["csv_options"],
-    )
+        predictor = Predictor.bare(daskmlp.MultilayerPerceptron.from_document(document, {}))
+    else:
+        predictor = Fitted.from_document(document, {}).predictor
+    return replace(predictor, device=device), document.header.get("csv_options", {})
 
 
 def _read_for(predictor: Any, data: str, columns: dict, csv: dict) -> Any:

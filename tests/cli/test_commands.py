@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import signal
 import subprocess
@@ -99,6 +100,8 @@ def test_a_trainers_network_works_too():
     daskmlp.MultilayerPerceptron(architecture, np.eye(3, 9).ravel()).save("model")
     assert metrics("model", "images.zarr")["accuracy"] == 1
     assert "9 → 3 softmax" in run("inspect", "model").stdout
+    if not importlib.util.find_spec("jax_plugins"):
+        assert "no GPU" in run("evaluate", "model", "images.zarr", "--device", "gpu", code=2).stderr
 
 
 def test_a_missing_value_code_is_remembered(table):
