@@ -9,7 +9,7 @@ import pytest
 
 from daskmlp import MLPClassifier, load
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).parent / "version-1"
 ROWS = np.arange(300)
 TABLE = pd.DataFrame(
     {
