@@ -85,7 +85,7 @@ def drive(address, data, folder):
 def disturbed_fit(client, data, fault, phase, rng):
     """Return the weights, the phase that the fault hit, and the seconds of training repeated."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["daskmlp.estimators.classifier", "daskmlp.data.files.reading"])
+    context.set_forkserver_preload(["daskmlp.estimators.classifier", "daskmlp.io.reading"])
     with tempfile.TemporaryDirectory() as folder:
         log, hit, repeated = Log(f"{folder}/log"), None, 0.0
 

@@ -1,14 +1,19 @@
 """``predict``, ``evaluate``, ``ingest`` and ``inspect``."""
 
-from dataclasses import asdict, replace
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import click
 
 import daskmlp
 from daskmlp.cli import options
 from daskmlp.cli.connection import connected
-from daskmlp.cli.reports import report
+from daskmlp.cli.reports import describe, report
+
+if TYPE_CHECKING:
+    from daskmlp import Dataset, Model
+    from daskmlp.model.schema import Schema
 
 
 @click.command()
@@ -33,13 +38,12 @@ def predict(
     cluster: dict,
 ) -> None:
     """Write MODEL's predictions for DATA, in the order of its rows."""
-    from daskmlp.data.files import check_output
-    from daskmlp.estimators.tables import prediction_table
+    from daskmlp.inference.tables import prediction_table
 
-    predictor, saved = _load(model, device)
-    check_output(out, overwrite)
-    dataset = _read_for(predictor, data, columns, saved | csv)
-    table = prediction_table(predictor, dataset.X, dataset.ids, probabilities)
+    loaded = _load(model, device)
+    daskmlp.check_output(out, overwrite)
+    dataset = read_for(loaded.schema, data, columns, csv)
+    table = prediction_table(loaded, dataset.X, dataset.ids, probabilities)
     with connected(**cluster):
         rows = daskmlp.write_predictions(table, out, overwrite=overwrite)
     click.echo(f"Wrote {rows:,} predictions to {out}")
@@ -57,14 +61,18 @@ def evaluate(
     model: str, data: str, as_json: bool, device: str, columns: dict, csv: dict, cluster: dict
 ) -> None:
     """Print MODEL's metrics on DATA. The target is by default the one it was trained on."""
-    from daskmlp.estimators import scoring
+    from daskmlp.data.inputs import Inputs
+    from daskmlp.inference import scoring
 
-    predictor, saved = _load(model, device)
-    dataset = _read_for(predictor, data, {"target": predictor.target_names} | columns, saved | csv)
+    loaded = _load(model, device)
+    columns = {"target": loaded.schema.target_names} | columns
+    dataset = read_for(loaded.schema, data, columns, csv)
     if dataset.y is None:
         raise ValueError(f"Name the column of {data} to compare with, using --target.")
     with connected(**cluster):
-        report(scoring.evaluate(predictor, dataset.X, dataset.y, dataset.sample_weight), as_json)
+        report(
+            scoring.evaluate(loaded, Inputs(dataset.X, dataset.y, dataset.sample_weight)), as_json
+        )
 
 
 @click.command()
@@ -90,51 +98,21 @@ def ingest(
 @options.as_json
 def inspect(model: str, as_json: bool) -> None:
     """Describe MODEL: its columns, network and training."""
-    report(describe(daskmlp.load(model)), as_json)
+    report(describe(daskmlp.Model.load(model)), as_json)
 
 
-def describe(model: Any) -> dict[str, Any]:
-    """Return the facts about a model of either level."""
-    network = getattr(model, "model_", model)
-    facts = {"model": type(model).__name__, "network": network.architecture.summary}
-    facts["parameters"] = network.architecture.n_parameters
-    if model is network:
-        return facts
-    checked = [r["validation_loss"] for r in model.history_ if r["validation_loss"] is not None]
-    return facts | {
-        "features": model.feature_kinds_ or model.n_features_in_,
-        "target": model.target_names_,
-        "classes": model.classes_.tolist() if hasattr(model, "classes_") else None,
-        "recipe": asdict(model.recipe_),
-        "epochs": model.n_iter_,
-        "global_iterations": len(model.history_),
-        "training_loss": model.history_[-1]["loss"] if model.history_ else None,
-        "best_validation_loss": min(checked, default=None),
-    }
-
-
-def _load(path: str, device: str) -> tuple[Any, dict]:
-    """Return a model's predictor and CSV options, without importing scikit-learn."""
-    from daskmlp.estimators.fitted import Fitted
-    from daskmlp.estimators.predictor import Predictor
-    from daskmlp.network.storage import read_document
-
-    document = read_document(path, "model")
-    if document.header["kind"] == "MultilayerPerceptron":
-        predictor = Predictor.bare(daskmlp.MultilayerPerceptron.from_document(document, {}))
-    else:
-        predictor = Fitted.from_document(document, {}).predictor
-    return replace(predictor, device=device), document.header.get("csv_options", {})
-
-
-def _read_for(predictor: Any, data: str, columns: dict, csv: dict) -> Any:
-    """Read data with each column as the kind that it had in training."""
-    schema = predictor.features.schema
-    like = schema.kinds_by_name
-    if like and predictor.has_text_labels:
+def read_for(schema: Schema, data: str, columns: dict, csv: dict) -> Dataset:
+    """Read data with each column as the kind that a schema gives it."""
+    like = dict(schema.kinds)
+    if like and any(target.kind == "category" for target in schema.targets):
         like |= dict.fromkeys(columns.get("target") or (), "category")
-    dataset = daskmlp.read_dataset(
-        data, csv=daskmlp.CSVOptions(**csv), like=like or None, **columns
-    )
-    schema.check(dataset.X, "the model")
+    csv = csv | {"missing": (*schema.missing, *csv.get("missing", ()))}
+    dataset = daskmlp.read_dataset(data, csv=daskmlp.CSVOptions(**csv), like=like, **columns)
+    schema.admit(dataset.X)
     return dataset
+
+
+def _load(path: str, device: str) -> Model:
+    from daskmlp.inference.placement import placed
+
+    return placed(daskmlp.Model.load(path), device)

@@ -1,13 +1,18 @@
 """Where a command's work runs: in this process, on local workers, or on a cluster."""
 
+from __future__ import annotations
+
 import logging
 import os
 import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from distributed import Client, LocalCluster
 
 CONNECT_SECONDS = 120
 CLOSE_SECONDS = 5
@@ -42,7 +47,7 @@ def connected(
         yield
 
 
-def _local_cluster(workers: int, memory_limit: int | str) -> Any:
+def _local_cluster(workers: int, memory_limit: int | str) -> LocalCluster:
     from dask.system import CPU_COUNT
     from distributed import LocalCluster
 
@@ -61,7 +66,7 @@ def _ignore_ctrl_c() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _close(client: Any) -> None:
+def _close(client: Client) -> None:
     # A client whose scheduler is gone would otherwise hold the process for minutes.
     with suppress(OSError):
         client.close(timeout=CLOSE_SECONDS)

@@ -1,11 +1,12 @@
 """Errors as one message and an exit code that says whether to try again."""
 
-import signal
 import sys
 import traceback
-from typing import Any
 
 import click
+
+from daskmlp.cli.wording import warnings_with_flags, with_flags
+from daskmlp.execution.signals import sigterm_as_ctrl_c
 
 RETRY, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -26,18 +27,16 @@ _PERMANENT = (
 class Commands(click.Group):
     """A group that reports expected failures plainly. Any other error keeps its traceback."""
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         """Run a command, with SIGTERM acting as Ctrl-C does."""
-        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            return super().invoke(ctx)
+            with sigterm_as_ctrl_c(), warnings_with_flags():
+                return super().invoke(ctx)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             sys.exit(INTERRUPTED)
         except (*_PERMANENT, OSError) as error:
             if ctx.params["debug"]:
                 traceback.print_exc()
-            click.echo(f"Error: {error}", err=True)
+            click.echo(f"Error: {with_flags(str(error))}", err=True)
             sys.exit(BAD_INPUT if isinstance(error, _PERMANENT) else RETRY)
-        finally:
-            signal.signal(signal.SIGTERM, before)

@@ -1,11 +1,15 @@
 """The command's flags, in groups. A group reaches a command as one dictionary."""
 
 from collections.abc import Callable
+from dataclasses import Field
 from functools import wraps
-from typing import Any
 
 import click
-from click import Choice, option
+from click import Choice, Context, Parameter, option
+
+from daskmlp.cli.wording import flag
+from daskmlp.estimators.settings import ClassifierSettings, RegressorSettings
+from daskmlp.training.settings import Setting, declared
 
 
 class OrAuto(click.ParamType):
@@ -15,7 +19,7 @@ class OrAuto(click.ParamType):
         self.kind = kind
         self.name = f"{kind.name}|auto"
 
-    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+    def convert(self, value: str, param: Parameter | None, ctx: Context | None) -> object:
         """Parse one value."""
         return value if value == "auto" else self.kind.convert(value, param, ctx)
 
@@ -25,12 +29,9 @@ class Sizes(click.ParamType):
 
     name = "n,n,..."
 
-    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[int, ...]:
+    def convert(self, value: str, param: Parameter | None, ctx: Context | None) -> tuple[int, ...]:
         """Parse one list."""
-        return tuple(click.INT.convert(part, param, ctx) for part in value.split(",") if part)
-
-
-COUNT, NUMBER, SWITCH = OrAuto(click.INT), OrAuto(click.FLOAT), OrAuto(click.BOOL)
+        return tuple(click.INT(part, param, ctx) for part in value.split(",") if part)
 
 
 def group(name: str, *options: Callable) -> Callable[[Callable], Callable]:
@@ -41,20 +42,16 @@ def group(name: str, *options: Callable) -> Callable[[Callable], Callable]:
 
     def decorate(command: Callable) -> Callable:
         @wraps(command)
-        def wrapper(**values: Any) -> Any:
-            taken = {key: values.pop(key) for key in own}
-            given = {
-                key: value for key, value in taken.items() if value is not None and value != ()
-            }
-            # No hidden layer is a choice, unlike a repeatable flag that was never given.
-            if taken.get("hidden_layer_sizes") == ():
-                given["hidden_layer_sizes"] = ()
+        def wrapper(**values: object) -> object:
+            taken = {parameter: values.pop(parameter.name) for parameter in own}
+            # A repeatable flag that was never given is empty.
+            given = {p.name: v for p, v in taken.items() if (v if p.multiple else v is not None)}
             return command(**values, **{name: given})
 
         earlier = len(getattr(wrapper, "__click_params__", ()))
         for add in reversed(options):
             add(wrapper)
-        own = [parameter.name for parameter in vars(wrapper)["__click_params__"][earlier:]]
+        own = vars(wrapper)["__click_params__"][earlier:]
         return wrapper
 
     return decorate
@@ -103,33 +100,33 @@ where = group(
 
 device = option("--device", type=Choice(["auto", "cpu", "gpu"]), default="auto", show_default=True)
 
+
+def _setting_flag(field: Field, setting: Setting) -> Callable:
+    """Make the flag of an estimator's setting, from its declaration."""
+    names, values = [flag(name) for name in (field.name, *setting.aliases)], setting.values
+    help = " ".join(setting.doc.replace("`", "").split()).partition(". ")[0].rstrip(".") + "."
+    if values.flag is bool and not values.also:
+        return option(f"{names[0]}/{flag(f'no_{field.name}')}", default=None, help=help)
+    if field.default not in (None, "auto"):
+        default = field.default if isinstance(field.default, tuple) else [field.default]
+        help += f" {','.join(map(str, default))} by default."
+    kind = Choice(values.flag) if isinstance(values.flag, tuple) else _TYPES[values.flag]
+    return option(*names, type=OrAuto(kind) if "auto" in values.also else kind, help=help)
+
+
+_TYPES: dict[type | None, click.ParamType] = {
+    bool: click.BOOL,
+    float: click.FLOAT,
+    int: click.INT,
+    str: click.STRING,
+    tuple: Sizes(),
+}
+_SETTINGS = sorted(
+    dict([*declared(ClassifierSettings), *declared(RegressorSettings)]).items(),
+    key=lambda pair: not pair[1].decisive,
+)
 model_settings = group(
-    "settings",
-    option("--hidden-layer-sizes", type=Sizes(), help="256,256 by default."),
-    option("--activation", help="relu by default."),
-    option("--embeddings", type=SWITCH, help="Periodic features for numeric columns."),
-    option("--loss", help="Regression: squared_error, absolute_error, huber, quantile or poisson."),
-    option("--quantile", type=float, help="For the quantile loss."),
-    option("--class-weight", type=Choice(["balanced"]), help="Weigh rare classes up."),
-    option("--max-epochs", type=COUNT, help="Passes over the rows."),
-    option("--batch-size", type=COUNT, help="Rows in one replica's step."),
-    option("--learning-rate-init", "--learning-rate", type=NUMBER, help="The peak rate."),
-    option("--weight-decay", type=NUMBER, help="AdamW's pull towards small weights."),
-    option("--dropout", type=NUMBER, help="The share of hidden units dropped in a step."),
-    option("--replicas", type=COUNT, help="Copies of the network that train at once."),
-    option("--local-iterations", type=COUNT, help="Local steps in a global iteration."),
-    option("--outer-momentum", type=NUMBER, help="Momentum across global iterations."),
-    option("--preprocess/--no-preprocess", default=None, help="Scale, fill in and encode."),
-    option("--shuffle", type=SWITCH, help="Shuffle rows between partitions."),
-    option("--early-stopping/--no-early-stopping", default=None, help="Keep the best weights."),
-    option("--validation-fraction", type=NUMBER, help="The share of rows to hold out."),
-    option("--n-iter-no-change", type=int, help="Validation checks that may pass with no gain."),
-    option("--tol", type=float, help="The least gain that counts."),
-    option("--random-state", "--seed", type=int, help="Fixes every random choice."),
-    device,
-    option("--time-limit", type=float, metavar="SECONDS", help="Stop training after so long."),
-    option("--checkpoint", metavar="FOLDER", help="Write checkpoints here, and resume from here."),
-    option("--checkpoint-interval", type=float, metavar="SECONDS", help="30 by default."),
+    "settings", *(_setting_flag(*pair) for pair in _SETTINGS if pair[1].values.flag)
 )
 
 overwrite = option("--overwrite", is_flag=True, help="Replace the output if it exists.")

@@ -1,12 +1,40 @@
 """Results as text for a person, or JSON for a program."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+if TYPE_CHECKING:
+    from daskmlp import Model
+
 MAX_PRINTED_CLASSES = 30
+
+
+def describe(model: Model) -> dict[str, object]:
+    """Return the facts about a model: its network, and an estimator's columns and training."""
+    from daskmlp.estimators.record import TrainingRecord
+
+    architecture = model.network.architecture
+    facts: dict[str, object] = {"model": model.kind, "network": architecture.summary}
+    facts["parameters"] = architecture.n_parameters
+    if model.training is None:
+        return facts
+    record = TrainingRecord.restored(model.training, model.network.parameters)
+    checked = [r["validation_loss"] for r in record.history if r["validation_loss"] is not None]
+    return facts | {
+        "features": model.schema.kinds or model.schema.width,
+        "target": model.schema.target_names or None,
+        "classes": None if model.classes is None else model.classes.tolist(),
+        "recipe": model.training["recipe"],
+        "epochs": record.epochs,
+        "global_iterations": len(record.history),
+        "training_loss": record.history[-1]["loss"] if record.history else None,
+        "best_validation_loss": min(checked, default=None),
+    }
 
 
 def report(values: Mapping[str, Any], as_json: bool = False) -> None:
@@ -26,14 +54,14 @@ def report(values: Mapping[str, Any], as_json: bool = False) -> None:
         _table([["actual \\ predicted", *classes], *rows])
 
 
-def _table(rows: Sequence[Sequence[Any]]) -> None:
+def _table(rows: Sequence[Sequence[object]]) -> None:
     cells = [[_text(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         click.echo("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)))
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, Mapping):
         return _text([f"{_text(key)}={_text(item)}" for key, item in value.items()])
     if isinstance(value, list):

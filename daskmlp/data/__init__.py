@@ -1,1 +1,1 @@
-"""Anything a user has, to partitions: files, statistics, encoding, split and shuffle."""
+"""From anything that a user has to prepared data: surveyed, split, encoded and shuffled."""

@@ -1,16 +1,13 @@
-"""Checks of the values in a block, and the digest by which a checkpoint knows its data."""
+"""Checks of the values in a partition, which name the first bad row."""
 
-import hashlib
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
-from dask.delayed import Delayed
 
-from daskmlp.data.blocks import Block
-from daskmlp.data.graphs import task, tree
-from daskmlp.data.partitions import Origin, Partitions
+from daskmlp.data.partitions import Origin
+from daskmlp.data.rows import Rows
+from daskmlp.model.tables import Matrix, is_sparse
 
 
 def refuse_rows(bad: np.ndarray, origin: Origin, problem: str, fix: str) -> None:
@@ -20,9 +17,9 @@ def refuse_rows(bad: np.ndarray, origin: Origin, problem: str, fix: str) -> None
         raise ValueError(f"{problem} in {origin.of(row)}. {fix}")
 
 
-def check_finite(values: Any, name: str, origin: Origin, allow_nan: bool = False) -> None:
+def check_finite(values: Matrix, name: str, origin: Origin, allow_nan: bool = False) -> None:
     """Refuse infinity, and NaN unless allowed, in an array or sparse matrix."""
-    sparse = scipy.sparse.issparse(values)
+    sparse = is_sparse(values)
     numbers = values.data if sparse else values
     if numbers.dtype.kind != "f" or np.isfinite(numbers).all():
         return
@@ -47,30 +44,30 @@ def mean_weight(total: float, rows: int) -> float:
     return total / rows
 
 
-def digest(data: Partitions) -> Delayed:
-    """Hash all values, so that new data at the same path and shape is told from the old."""
-    return tree("digest", _hash, [task("digest", _hash_block, block) for block in data.blocks])
-
-
-def _hash_block(block: Block) -> str:
-    return _hash(*(part for values in (block.x, block.y, block.weight) for part in _bytes(values)))
-
-
-def _bytes(values: Any) -> list[Any]:
-    if values is None:
-        return []
-    if isinstance(values, pd.DataFrame):
-        hashed = pd.util.hash_pandas_object(values, index=False).to_numpy()
-        return [str(list(values.columns)), hashed]
-    if scipy.sparse.issparse(values):
-        return [str(values.shape), values.data, values.indices, values.indptr]
-    if values.dtype.kind not in "biuf":
-        values = pd.util.hash_array(values.ravel().astype(str).astype(object))
-    return [f"{values.dtype} {values.shape}", np.ascontiguousarray(values)]
-
-
-def _hash(*parts: Any) -> str:
-    hasher = hashlib.sha256()
-    for part in parts:
-        hasher.update(part.encode() if isinstance(part, str) else part)
-    return hasher.hexdigest()
+def check_labeled(rows: Rows, origin: Origin, has_labels: bool) -> Rows:
+    """Refuse bad weights and targets. Labels in a single column become a vector."""
+    check_weights(rows.weight, origin)
+    y = rows.y
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported, but y holds some.")
+    what = "A label is missing (NaN)" if has_labels else "A target is missing (NaN)"
+    refuse_rows(pd.isna(y), origin, what, "Drop the rows that have none.")
+    if has_labels and y.size == len(y):
+        y = y.ravel()
+    else:
+        try:
+            y = y if y.dtype.kind in "biuf" else y.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            fix = (
+                "Several label columns must hold 0 or 1."
+                if has_labels
+                else "Use MLPClassifier for labels."
+            )
+            raise ValueError(f"y must hold numbers ({error}). {fix}") from None
+    check_finite(y, "y", origin)
+    if has_labels and y.ndim == 2:
+        refuse_rows((y != 0) & (y != 1), origin, "y is not 0 or 1", "Multi-label targets must be.")
+    elif has_labels and y.dtype.kind == "f":
+        problem = "Unknown label type: y is continuous, with a fraction"
+        refuse_rows(y != np.round(y), origin, problem, "Use MLPRegressor to predict a quantity.")
+    return replace(rows, y=y)

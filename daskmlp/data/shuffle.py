@@ -14,10 +14,10 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.utils import format_bytes
 
-from daskmlp.data.blocks import Block, join, take
-from daskmlp.data.graphs import task
 from daskmlp.data.partitions import Partitions
-from daskmlp.data.scheduler import PlanTooLargeError, Scheduler
+from daskmlp.data.rows import Rows, join_rows
+from daskmlp.execution.graphs import task
+from daskmlp.execution.scheduler import PlanTooLargeError, Scheduler
 
 MAX_GROUP = 24
 
@@ -48,9 +48,9 @@ def shuffled(
             f"{format_bytes(scheduler.free_scratch_bytes())} is free. Point Dask's "
             "temporary-directory setting (DASK_TEMPORARY_DIRECTORY) at a larger disk."
         )
-    parts = list(zip(data.blocks, data.rows, strict=True))
+    parts = list(zip(data.parts, data.rows, strict=True))
     parts = _shuffle(parts, scheduler, np.random.default_rng(seed))
-    return Partitions([block for block, _ in parts], [rows for _, rows in parts], data.row_bytes)
+    return Partitions([value for value, _ in parts], [rows for _, rows in parts], data.row_bytes)
 
 
 def _shuffle(parts: list[_Part], scheduler: Scheduler, rng: np.random.Generator) -> list[_Part]:
@@ -71,23 +71,22 @@ def _shuffle(parts: list[_Part], scheduler: Scheduler, rng: np.random.Generator)
 def _exchange(
     parts: list[_Part], width: int, scheduler: Scheduler, rng: np.random.Generator
 ) -> list[_Part]:
-    """Deal the rows of a few partitions into `width` new ones, like cards."""
+    """Spread the rows of a few partitions evenly over `width` new ones."""
     total = sum(rows for _, rows in parts)
     width = min(width, total)
-    hands, dealt = [], 0
+    scattered, rows_before = [], 0
     while parts:
-        block, rows = parts.pop(0)
-        hands.append(
-            task("shuffle-deal", _deal, block, width=width, dealt=dealt, seed=task_seed(rng))
-        )
-        dealt += rows
+        value, rows = parts.pop(0)
+        how = {"width": width, "rows_before": rows_before, "seed": task_seed(rng)}
+        scattered.append(task("shuffle-scatter", _scatter, value, **how))
+        rows_before += rows
     outputs = []
     for index in range(width):
-        shards = [task("shuffle-shard", _pick, hand, index=index) for hand in hands]
+        shards = [task("shuffle-shard", _pick, some, index=index) for some in scattered]
         outputs.append(task("shuffle-mix", _mix, *shards, seed=task_seed(rng)))
     kept = scheduler.keep(outputs)
     scheduler.wait(kept)
-    return [(block, len(range(index, total, width))) for index, block in enumerate(kept)]
+    return [(value, len(range(index, total, width))) for index, value in enumerate(kept)]
 
 
 def task_seed(rng: np.random.Generator) -> int:
@@ -95,15 +94,16 @@ def task_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(1 << 62))
 
 
-def _deal(block: Block, width: int, dealt: int, seed: int) -> list[Block]:
-    order = np.random.default_rng(seed).permutation(len(block))
-    return [take(block, order[(index - dealt) % width :: width]) for index in range(width)]
+def _scatter(rows: Rows, width: int, rows_before: int, seed: int) -> list[Rows]:
+    """Cut rows into a shard for each output, taking turns from where the partition before ended."""
+    order = np.random.default_rng(seed).permutation(len(rows))
+    return [rows.take(order[(index - rows_before) % width :: width]) for index in range(width)]
 
 
-def _pick(hand: list[Block], index: int) -> Block:
-    return hand[index]
+def _pick(shards: list[Rows], index: int) -> Rows:
+    return shards[index]
 
 
-def _mix(*shards: Block, seed: int) -> Block:
-    block = join(*shards)
-    return take(block, np.random.default_rng(seed).permutation(len(block)))
+def _mix(*shards: Rows, seed: int) -> Rows:
+    rows = join_rows(*shards)
+    return rows.take(np.random.default_rng(seed).permutation(len(rows)))

@@ -6,9 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daskmlp.data.blocks import Block, take
-from daskmlp.data.graphs import task
-from daskmlp.data.partitions import Partitions, gathered
+from daskmlp.data.partitions import Partitions
+from daskmlp.data.rows import Rows
+from daskmlp.execution.graphs import task
+
+
+def auto_fraction(data: Partitions) -> float:
+    """Hold out a tenth, but no more than gives a steady loss. Tiny data can spare none."""
+    rows = data.total_rows
+    if rows < 200:
+        return 0.0
+    enough = np.clip(rows // 50, 3000, max(3000, min(50_000, data.useful_rows)))
+    return float(min(0.1, enough / rows))
 
 
 @dataclass(frozen=True)
@@ -30,15 +39,15 @@ class Split:
 
     def training(self, data: Partitions) -> Partitions:
         """Return the partitions without their held-out rows."""
-        blocks = [task("split", self._training, b, index=i) for i, b in enumerate(data.blocks)]
+        parts = [task("split", self._training, p, index=i) for i, p in enumerate(data.parts)]
         rows = [count - self.held_out(index, count) for index, count in enumerate(data.rows)]
-        return Partitions(blocks, rows, data.row_bytes)
+        return Partitions(parts, rows, data.row_bytes)
 
     def validation(self, data: Partitions) -> Partitions | None:
         """Return the held-out rows, gathered into partitions of a useful size, if there are any."""
-        blocks = [task("hold-out", self._validation, b, index=i) for i, b in enumerate(data.blocks)]
+        parts = [task("hold-out", self._validation, p, index=i) for i, p in enumerate(data.parts)]
         rows = [self.held_out(index, count) for index, count in enumerate(data.rows)]
-        return gathered(blocks, rows, data.row_bytes) or None
+        return data.gathered(parts, rows) or None
 
     def _mask(self, index: int, rows: int) -> np.ndarray:
         rng = np.random.default_rng([self.seed, index, 3])
@@ -46,8 +55,8 @@ class Split:
         mask[rng.choice(rows, self.held_out(index, rows), replace=False)] = True
         return mask
 
-    def _training(self, block: Block, index: int) -> Block:
-        return take(block, self.training_rows(index, len(block)))
+    def _training(self, rows: Rows, index: int) -> Rows:
+        return rows.take(self.training_rows(index, len(rows)))
 
-    def _validation(self, block: Block, index: int) -> Block:
-        return take(block, np.flatnonzero(self._mask(index, len(block))))
+    def _validation(self, rows: Rows, index: int) -> Rows:
+        return rows.take(np.flatnonzero(self._mask(index, len(rows))))

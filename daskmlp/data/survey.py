@@ -5,21 +5,20 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 from dask.delayed import Delayed
 
-from daskmlp.data.blocks import Block, dense, take
-from daskmlp.data.checks import check_finite, check_weights
-from daskmlp.data.columns import Schema, factorize
-from daskmlp.data.graphs import task, tree
+from daskmlp.data.checks import check_finite, check_labeled
 from daskmlp.data.partitions import Origin, Partitions
+from daskmlp.data.rows import Rows
 from daskmlp.data.split import Split
 from daskmlp.data.tallies import Moments, Tally
-from daskmlp.data.targets import TargetSurvey, check_targets
+from daskmlp.data.targets import TargetSurvey
+from daskmlp.execution.graphs import task, tree
+from daskmlp.model.schema import Schema
+from daskmlp.model.tables import Matrix, dense, is_sparse, take
 
 # Quantiles come from a random sample of about this many values, within these numbers of rows.
 SAMPLE_VALUES = 1_500_000
@@ -78,68 +77,68 @@ class Survey:
 
     def is_ordered(self, partitions: int) -> bool:
         """Tell whether partitions differ in any column. Order inside one never matters."""
-        parts: list[Any] = [self.target, self.moments, *self.categories]
-        return any(part.is_ordered(partitions) for part in parts)
+        if self.target.is_ordered(partitions) or self.moments.is_ordered(partitions):
+            return True
+        return any(tally.is_ordered(partitions) for tally in self.categories)
 
 
-def survey(data: Partitions, split: Split, schema: Schema, classify: bool) -> Delayed:
+def survey(data: Partitions, split: Split, schema: Schema, has_labels: bool) -> Delayed:
     """Build the pass; it computes to a `Survey` of the rows that `split` leaves for training."""
     wanted = np.clip(SAMPLE_VALUES // max(1, len(schema.number_names)), *SAMPLE_ROWS)
     share = float(wanted / data.total_rows)
-    settings = {"split": split, "schema": schema, "classify": classify, "share": share}
+    settings = {"split": split, "schema": schema, "has_labels": has_labels, "share": share}
     parts = [
-        task("statistics", _survey_block, block, index=index, origin=origin, **settings)
-        for index, (block, origin) in enumerate(zip(data.blocks, data.origins, strict=True))
+        task("statistics", _survey_rows, part, index=index, origin=origin, **settings)
+        for index, (part, origin) in enumerate(zip(data.parts, data.origins, strict=True))
     ]
     return tree("statistics-merge", _merge, parts)
 
 
-def check_block(block: Block, origin: Origin, schema: Schema, classify: bool) -> Block:
+def check_rows(rows: Rows, origin: Origin, schema: Schema, has_labels: bool) -> Rows:
     """Refuse what a survey would refuse, in rows that are only validated on."""
-    check_weights(block.weight, origin)
-    check_finite(schema.split(block.x)[0], "The validation X", origin, allow_nan=True)
-    return check_targets(block, origin, classify)
+    check_finite(schema.read(rows.x).numbers, "The validation X", origin, allow_nan=True)
+    return check_labeled(rows, origin, has_labels)
 
 
 def _merge(*surveys: Survey) -> Survey:
     return reduce(Survey.merge, surveys)
 
 
-def _survey_block(
-    block: Block,
+def _survey_rows(
+    rows: Rows,
     index: int,
     origin: Origin,
     split: Split,
     schema: Schema,
-    classify: bool,
+    has_labels: bool,
     share: float,
 ) -> Survey:
-    check_weights(block.weight, origin)
-    numbers, categories = schema.split(block.x)
+    numbers, categories = schema.read(rows.x)
     check_finite(numbers, "X", origin, allow_nan=True)
-    rows = split.training_rows(index, len(block))
-    count = len(block) - split.held_out(index, len(block))
-    numbers = take(numbers, rows)
+    rows = check_labeled(rows, origin, has_labels)
+    training = split.training_rows(index, len(rows))
+    count = len(rows) - split.held_out(index, len(rows))
+    numbers = take(numbers, training)
 
     rng = np.random.default_rng([split.seed, index, 1])
     order = rng.permutation(count)
     sampled = order[: max(1, round(share * count))]
     for_order = order[: max(32, ORDER_VALUES // max(1, numbers.shape[1]))]
     return Survey(
-        None if scipy.sparse.issparse(numbers) else numbers[sampled].astype(np.float64),
+        None if is_sparse(numbers) else numbers[sampled].astype(np.float64),
         *_extremes(numbers),
         Moments.of(dense(numbers[for_order])),
-        [Tally.of(*factorize(take(c, rows))) for c in categories],
-        TargetSurvey.of(block, origin, classify, rows, sampled),
-        count if block.weight is None else float(block.weight[rows].sum()),
-        sys.getsizeof(block) if scipy.sparse.issparse(numbers) else 0,
+        [Tally.of(positions[training], names) for positions, names in categories],
+        TargetSurvey.of(rows, has_labels, training, sampled),
+        count if rows.weight is None else float(rows.weight[training].sum()),
+        sys.getsizeof(rows) if is_sparse(numbers) else 0,
     )
 
 
-def _extremes(numbers: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _extremes(numbers: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each column's lowest and highest value, and whether it has NaN."""
     low, high = (
-        dense(end).astype(np.float64) for end in (numbers.min(axis=0), numbers.max(axis=0))
+        dense(end).astype(np.float64).ravel() for end in (numbers.min(axis=0), numbers.max(axis=0))
     )
     has_missing = np.isnan(low)
     if has_missing.any():

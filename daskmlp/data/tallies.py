@@ -96,7 +96,7 @@ class Tally:
             "squares": count**2 / max(1, len(codes)),
         }
         index = pd.Index(values, dtype=object, tupleize_cols=False)
-        return cls(_frequent(pd.DataFrame(columns, index)), len(codes))
+        return cls(_frequent(pd.DataFrame(columns, index)[count > 0]), len(codes))
 
     def merge(self, other: Tally) -> Tally:
         """Return the tally of both."""

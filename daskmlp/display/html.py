@@ -6,20 +6,20 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from daskmlp.display.curves import curves_svg
 from daskmlp.display.status import duration
 from daskmlp.display.theme import card
-from daskmlp.network.activations import activation_name
+from daskmlp.model.activations import activation_name
 
 if TYPE_CHECKING:
-    from daskmlp.data.features import Features
     from daskmlp.estimators.base import BaseMLP
-    from daskmlp.network.architecture import MLPArchitecture
-    from daskmlp.network.perceptron import MultilayerPerceptron
+    from daskmlp.model.architecture import MLPArchitecture, Stage
+    from daskmlp.model.encoding import Encoding
+    from daskmlp.model.perceptron import MultilayerPerceptron
 
 MOST_ROWS = 100
 MOST_CHARACTERS = 120
@@ -50,15 +50,15 @@ def estimator_html(estimator: BaseMLP) -> str:
     facts = [_size(architecture)]
     if history:
         facts += [_plural(estimator.n_iter_, "epoch"), duration(history[-1]["seconds"])]
-    features = estimator._fitted.predictor.features
+    encoding = estimator._model.encoding
     parts = [
         _title(type(estimator).__name__, *facts),
         _stages(architecture),
         curves_svg(history),
         _section(
-            _plural(features.schema.width, "column"),
+            _plural(encoding.schema.width, "column"),
             ("name", "kind", "preparation"),
-            _columns(features),
+            _columns(encoding),
         ),
     ]
     if hasattr(estimator, "classes_"):
@@ -73,23 +73,22 @@ def estimator_html(estimator: BaseMLP) -> str:
 _STATISTICS = (np.min, np.max, np.std)
 
 
-def _columns(features: Features) -> list[tuple[str, str, str]]:
-    schema = features.schema
-    numbers = iter(range(len(features.centre)))  # Plain numbers come first, in their order.
-    vocabularies, flagged = iter(features.vocabularies), set(features.flagged.tolist())
+def _columns(encoding: Encoding) -> list[tuple[str, str, str]]:
+    schema = encoding.schema
+    numbers = iter(range(len(encoding.centre)))  # Plain numbers come first, in their order.
+    vocabularies, flagged = iter(encoding.vocabularies), set(encoding.flagged.tolist())
     rows = []
-    kinds = schema.kinds or ("number",) * schema.width
-    for name, kind in zip(schema.names or schema.number_names, kinds, strict=True):
+    for name, kind in (schema.kinds or dict.fromkeys(schema.number_names, "number")).items():
         if kind == "category":
-            known = next(vocabularies)
+            known = next(vocabularies).names
             note = ", ".join(value or "(missing)" for value in known[:5])
             note += f" and {len(known) - 5:,} more" if len(known) > 5 else ""
         elif kind == "date":
             note = "time, day of year, weekday and hour"
-        elif not features.enabled:
+        elif not encoding.enabled:
             note = "none"
-        elif factor := features.factor[index := next(numbers)]:
-            note = f"centre {features.centre[index]:.4g}, spread {1 / factor:.4g}"
+        elif factor := encoding.factor[index := next(numbers)]:
+            note = f"centre {encoding.centre[index]:.4g}, spread {1 / factor:.4g}"
             note += ", sometimes missing" if index in flagged else ""
         else:
             note = "constant, so ignored"
@@ -97,7 +96,7 @@ def _columns(features: Features) -> list[tuple[str, str, str]]:
     return rows
 
 
-def _settings(estimator: BaseMLP) -> list[tuple[str, Any, str]]:
+def _settings(estimator: BaseMLP) -> list[tuple[str, object, str]]:
     """List the recipe's settings, then any other that is not at its default."""
     given, used = estimator.get_params(deep=False), asdict(estimator.recipe_)
     rows = [(n, v, "automatic" if given.get(n) == "auto" else "") for n, v in used.items()]
@@ -110,17 +109,17 @@ def _settings(estimator: BaseMLP) -> list[tuple[str, Any, str]]:
 
 
 def _stages(architecture: MLPArchitecture) -> str:
-    def size(prefix: str) -> str:
-        shapes = architecture.shapes.items()
-        return _plural(sum(math.prod(s) for n, s in shapes if n.startswith(prefix)), "param")
+    def size(some: Sequence[Stage]) -> str:
+        shapes = architecture.shapes
+        return _plural(sum(math.prod(shapes[n]) for s in some for n in s.names.values()), "param")
 
-    embedding = architecture.embedding
-    stages = [(architecture.n_inputs, "inputs", "")]
-    if embedding.periodic or embedding.categories:
-        stages.append((embedding.width(architecture.n_inputs), "embedded", size("embedding.")))
-    for index, layer in enumerate(architecture.layers):
+    stages, first_layer = [(architecture.n_inputs, "inputs", "")], len(architecture.embedding)
+    if first_layer:
+        embedding = architecture.stages[:first_layer]
+        stages.append((architecture.embedded_width, "embedded", size(embedding)))
+    for layer, stage in zip(architecture.layers, architecture.stages[first_layer:], strict=True):
         name = activation_name(layer.activation) + ("" if layer.bias else ", no bias")
-        stages.append((layer.units, name, size(f"layer{index}.")))
+        stages.append((layer.units, name, size([stage])))
     boxes = (
         f'<div><div class="dm-stage"><b>{width:,}</b>{_text(name)}<small>{note}</small></div></div>'
         for width, name, note in stages
@@ -135,7 +134,7 @@ def _title(name: str, *facts: str) -> str:
     )
 
 
-def _section(title: str, header: Iterable[str], rows: Sequence[Sequence[Any]]) -> str:
+def _section(title: str, header: Iterable[str], rows: Sequence[Sequence[object]]) -> str:
     """Render a folded table. It is a grid, since each editor restyles ``<table>`` in its way."""
     cells = [f"<b>{name}</b>" for name in header]
     style = f"grid-template-columns:repeat({len(cells) - 1},fit-content(40%)) 1fr"
@@ -154,6 +153,6 @@ def _plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     text = str(value)
     return escape(text if len(text) <= MOST_CHARACTERS else text[: MOST_CHARACTERS - 1] + "…")

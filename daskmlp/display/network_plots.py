@@ -4,31 +4,34 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from daskmlp.display.figures import LITERAL, axes, label, pyplot
 from daskmlp.display.theme import TRAINING, VALIDATION
-from daskmlp.estimators.predictor import predictor_of
-from daskmlp.network.activations import (
+from daskmlp.inference.placement import model_of
+from daskmlp.model.activations import (
     ACTIVATIONS,
     Activation,
     activate,
     activation_name,
     checked_activation,
 )
-from daskmlp.training.arguments import check_count
+from daskmlp.model.arguments import check_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _NUDGE = 1e-5
 
 
 def plot_activations(
-    activations: Activation | Sequence[Activation] | None = None, *, ax: Any = None
-) -> Any:
+    activations: Activation | Sequence[Activation] | None = None,
+    *,
+    ax: Axes | np.ndarray | None = None,
+) -> Figure:
     """Plot activations, each with its derivative. Softmax is shown against a rival fixed at 0.
 
     Parameters
@@ -49,8 +52,8 @@ def plot_activations(
         columns = min(3, len(chosen))
         rows = math.ceil(len(chosen) / columns)
         figure = pyplot().figure(figsize=(2.7 * columns, 1.9 * rows), layout="constrained")
-        ax = [figure.add_subplot(rows, columns, index + 1) for index in range(len(chosen))]
-    panels = np.ravel(ax)
+        ax = np.array([figure.add_subplot(rows, columns, i + 1) for i in range(len(chosen))])
+    panels = np.array(ax).ravel()
     if len(panels) < len(chosen):
         raise ValueError(f"{len(chosen)} activations need as many axes, not {len(panels)}.")
     x = np.linspace(-4, 4, 400)  # An even count steps over 0, where some have no derivative.
@@ -66,7 +69,11 @@ def plot_activations(
 
 
 def plot_weights(
-    model: Any, shape: tuple[int, ...] | None = None, *, max_units: int = 32, ax: Axes | None = None
+    model: object,
+    shape: tuple[int, ...] | None = None,
+    *,
+    max_units: int = 32,
+    ax: Axes | None = None,
 ) -> Axes:
     """Show what the first layer's units look for, each as an image on a scale of its own.
 
@@ -88,9 +95,9 @@ def plot_weights(
     Axes
     """
     check_count("max_units", max_units)
-    predictor = predictor_of(model)
-    features, pixels = predictor.features, predictor.features.schema.width
-    if set(features.schema.kinds) - {"number"}:
+    model = model_of(model)
+    pixels = model.schema.width
+    if not model.schema.is_numeric:
         raise ValueError("Weights make images only if every column is a number, such as a pixel.")
     shape = shape or (math.isqrt(pixels),) * 2
     if len(shape) not in (2, 3) or math.prod(shape) != pixels:
@@ -98,7 +105,7 @@ def plot_weights(
             f"Rows of {pixels} values are not images of shape {shape}. Pass shape=(height, width)."
         )
     # Flags and periodic features follow the pixels. A constant pixel's weights never trained.
-    weights = predictor.network.weights[0][:, :pixels] * (features.factor != 0)
+    weights = model.network.weights[0][:, :pixels] * (model.encoding.factor != 0)
     strongest = np.argsort(-np.linalg.norm(weights, axis=1), kind="stable")[:max_units]
     height, width = shape[:2]
     images = weights[np.sort(strongest)].reshape(len(strongest), height, width, -1).mean(axis=3)

@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from daskmlp.data.blocks import join
-from daskmlp.data.scheduler import active_scheduler
-from daskmlp.data.targets import Classes, Quantities, as_columns
+from daskmlp.data.inputs import Inputs
+from daskmlp.data.rows import join_rows
 from daskmlp.display.curves import is_logarithmic, loss_curves
 from daskmlp.display.figures import LITERAL, axes, label, pyplot
 from daskmlp.display.theme import TRAINING, VALIDATION
-from daskmlp.estimators.importance import Importance, sample
-from daskmlp.estimators.metrics import MAX_DETAILED_CLASSES
-from daskmlp.estimators.predictor import predictor_of
-from daskmlp.estimators.scoring import evaluate
-from daskmlp.training.arguments import check_choice, check_count
+from daskmlp.execution.active import active_scheduler
+from daskmlp.inference.importance import Importance, sample
+from daskmlp.inference.importance import permutation_importance as permutation_importance
+from daskmlp.inference.placement import model_of
+from daskmlp.inference.scoring import evaluate, labeled_partitions, matched
+from daskmlp.model.arguments import check_choice, check_count
+from daskmlp.model.heads.base import as_columns
+from daskmlp.model.heads.labels import MAX_DETAILED_CLASSES
+from daskmlp.model.tables import Data
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,7 +28,7 @@ if TYPE_CHECKING:
 MOST_ANNOTATED, MOST_NAMED = 15, 40
 
 
-def plot_learning_curves(source: Any, *, x: str = "epoch", ax: Axes | None = None) -> Axes:
+def plot_learning_curves(source: object, *, x: str = "epoch", ax: Axes | None = None) -> Axes:
     """Plot the training loss, and the validation loss if there is one.
 
     Parameters
@@ -59,10 +62,10 @@ def plot_learning_curves(source: Any, *, x: str = "epoch", ax: Axes | None = Non
 
 
 def plot_confusion_matrix(
-    model: Any,
-    X: Any,
-    y: Any,
-    sample_weight: Any = None,
+    model: object,
+    X: Data,
+    y: Data,
+    sample_weight: Data = None,
     *,
     normalize: bool = False,
     ax: Axes | None = None,
@@ -87,13 +90,13 @@ def plot_confusion_matrix(
     Axes
     """
     pyplot()  # Before the long part.
-    predictor = predictor_of(model, X)
-    if not isinstance(predictor.target, Classes) or predictor.target.width > MAX_DETAILED_CLASSES:
+    model = model_of(model)
+    if (classes := model.head.classes) is None or len(classes) > MAX_DETAILED_CLASSES:
         raise ValueError(
             "A confusion matrix needs a classifier with one label a row, out of at most "
             f"{MAX_DETAILED_CLASSES} classes. For a regressor, use plot_predictions."
         )
-    metrics = evaluate(predictor, X, y, sample_weight)
+    metrics = evaluate(model, Inputs(X, y, sample_weight))
     cells = np.array(metrics["confusion_matrix"], float)
     if normalize:
         totals = cells.sum(axis=1, keepdims=True)
@@ -109,7 +112,7 @@ def plot_confusion_matrix(
             style: dict[str, Any] = {"ha": "center", "va": "center", "size": 8, "color": colour}
             ax.text(column, row, format(value, spelling), **style)
     places = range(0, len(cells), -(-len(cells) // MOST_NAMED))
-    names = [label(predictor.target.values[place]) for place in places]
+    names = [label(classes[place]) for place in places]
     crowded = len(names) * max(map(len, names)) > 8 * side
     slant: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     ax.set_xticks(places, names, **LITERAL, **slant)
@@ -120,7 +123,13 @@ def plot_confusion_matrix(
 
 
 def plot_predictions(
-    model: Any, X: Any, y: Any, *, target: int = 0, max_rows: int = 5000, ax: Axes | None = None
+    model: object,
+    X: Data,
+    y: Data,
+    *,
+    target: int = 0,
+    max_rows: int = 5000,
+    ax: Axes | None = None,
 ) -> Axes:
     """Plot predicted against actual values, for a sample that is drawn from all chunks.
 
@@ -145,17 +154,18 @@ def plot_predictions(
     """
     pyplot()
     check_count("max_rows", max_rows)
-    predictor = predictor_of(model, X)
-    if not isinstance(predictor.target, Quantities):
+    model = model_of(model)
+    if model.head.has_labels:
         raise ValueError("This model predicts labels. Use plot_confusion_matrix.")
-    width = predictor.target.width
+    width = model.head.width
     if target not in range(width):
         raise ValueError(f"target must be a number from 0 to {width - 1}, not {target!r}.")
-    with active_scheduler((X, y)) as scheduler:
-        data = sample(scheduler, predictor, (X, y, None), max_rows, np.random.default_rng(0))
-        rows = join(*scheduler.stream(data.blocks))
+    inputs = matched(model, Inputs(X, y))
+    with active_scheduler(inputs) as scheduler:
+        data = labeled_partitions(scheduler, model, inputs)
+        rows = join_rows(*scheduler.stream(sample(data, max_rows, np.random.default_rng(0)).parts))
     actual = as_columns(rows.y, width)[:, target]
-    predicted = as_columns(predictor.predict(rows.x), width)[:, target]
+    predicted = as_columns(model.predict(rows.x), width)[:, target]
 
     ax = axes(ax, 4.4, 4.2)
     opacity = float(np.clip(25 / len(actual) ** 0.5, 0.1, 0.8))
@@ -163,7 +173,7 @@ def plot_predictions(
     limits = min(ax.get_xlim() + ax.get_ylim()), max(ax.get_xlim() + ax.get_ylim())
     ax.plot(limits, limits, color=VALIDATION, linewidth=1)
     ax.set(xlim=limits, ylim=limits, aspect="equal", xlabel="actual", ylabel="predicted")
-    if names := getattr(model, "target_names_", None):
+    if names := model.schema.target_names:
         ax.set_title(label(names[target]), **LITERAL)
     return ax
 

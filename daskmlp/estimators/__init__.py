@@ -1,1 +1,1 @@
-"""scikit-learn's interface, the default recipe, and chunked prediction and metrics."""
+"""scikit-learn's interface, its settings, and the default recipe."""

@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from dataclasses import fields, replace
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import estimator_html_repr
+from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from daskmlp.data.chunks import is_frame, is_lazy, unwrap
-from daskmlp.data.scheduler import active_scheduler
-from daskmlp.data.targets import Target, TargetSurvey, in_order
-from daskmlp.estimators import scoring
-from daskmlp.estimators.fitted import Fitted
-from daskmlp.estimators.fitting import Fitting
-from daskmlp.estimators.predictor import Predictor
-from daskmlp.estimators.settings import CIRCUMSTANCES, Settings, plain_settings
-from daskmlp.network.losses import Loss
-from daskmlp.network.storage import Document, PathLike, write_document
-from daskmlp.network.views import html_view
-from daskmlp.training.checkpoints import Checkpoints
-from daskmlp.training.monitor import Monitor
+from daskmlp.data.inputs import Inputs
+from daskmlp.estimators.fitting import Trained, fit
+from daskmlp.estimators.record import TrainingRecord
+from daskmlp.estimators.settings import Settings
+from daskmlp.inference.placement import placed
+from daskmlp.inference.scoring import evaluate
+from daskmlp.model.files import PathLike, StorageOptions
+from daskmlp.model.heads.base import Metrics
+from daskmlp.model.hooks import html_view
+from daskmlp.model.model import Model
+from daskmlp.model.tables import Data, is_frame, is_lazy
+from daskmlp.training.settings import check_settings, restored_settings, stored_settings
 
 ATTRIBUTES = """recipe_ : Recipe
         The settings that were used, including every automatic choice.
@@ -46,16 +43,16 @@ ATTRIBUTES = """recipe_ : Recipe
     target_names_ : list of str or None
         The names of y's columns, if it had any.
     csv_options_ : dict
-        The ``--missing`` and ``--text`` of ``daskmlp train``, which the other commands reuse."""
+        The schema's own spellings of a ``missing`` value, and its columns declared as ``text``."""
 
 
-class BaseMLP(Settings, BaseEstimator, ABC):
-    """A thin layer over the training loop. Subclasses say what the targets are."""
+class BaseMLP(Settings, BaseEstimator):
+    """scikit-learn's interface over `fit` and `Model`. Subclasses add their own settings."""
 
-    _kind: ClassVar[str]
+    _settings_class: ClassVar[type[Settings]]
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, validation_data: tuple | None = None
+        self, X: Data, y: Data, sample_weight: Data = None, validation_data: tuple | None = None
     ) -> Self:
         """Train on the active Dask cluster, or on threads if there is none.
 
@@ -63,8 +60,8 @@ class BaseMLP(Settings, BaseEstimator, ABC):
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_rows, ...)
-            Dask, NumPy, Zarr, xarray, SciPy or pandas, in any order of rows. A data frame may
+        X : array, sparse matrix, data frame or dictionaries of shape (n_rows, ...)
+            Dask, NumPy, Zarr, xarray, SciPy or pandas, in any order of rows. A table may
             have numeric, boolean, text, categorical and date columns. Values may be missing.
         y : array-like of shape (n_rows,) or (n_rows, n_targets)
             Labels or targets.
@@ -77,19 +74,22 @@ class BaseMLP(Settings, BaseEstimator, ABC):
         -------
         self
         """
+        validation = None
         if validation_data is not None:
             if not isinstance(validation_data, tuple | list) or len(validation_data) not in (2, 3):
                 raise ValueError("validation_data must be (X, y) or (X, y, sample_weight).")
-            validation_data = tuple(map(unwrap, validation_data))
-        previous = getattr(self, "_fitted", None) if self.warm_start else None
-        return self._train((X, y, sample_weight), validation_data, previous)
+            validation = Inputs(*validation_data)
+        previous = self._previous() if self.warm_start else None
+        inputs = self._checked(Inputs(X, y, sample_weight), previous)
+        fit(self._settings(), inputs, validation, previous, self._adopt)
+        return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Data) -> Data:
         """Predict labels or targets.
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_rows, ...)
+        X : array, sparse matrix, data frame or dictionaries of shape (n_rows, ...)
             Named columns are matched by name, and others are ignored.
 
         Returns
@@ -97,130 +97,102 @@ class BaseMLP(Settings, BaseEstimator, ABC):
         array of shape (n_rows,) or (n_rows, n_targets)
             Lazy for Dask or Zarr input; a Dask data frame's index is kept.
         """
-        predictor, X = self._predictor_for(X)
-        return predictor.predict(X)
+        return self._model_for(X).predict(X)
 
-    def save(self, path: PathLike, storage_options: Mapping[str, Any] | None = None) -> None:
-        """Write a model file, atomically, to a path or fsspec URL. `daskmlp.load` reads it."""
+    def to_model(self) -> Model:
+        """Return the fitted `Model`, as `Model.load` would read it from this estimator's file."""
         check_is_fitted(self)
-        header: dict[str, Any] = {"kind": self._kind, "settings": plain_settings(self.get_params())}
-        header["csv_options"] = self.csv_options_
-        write_document(path, self._fitted.to_document(header), storage_options)
+        settings = stored_settings(self)
+        if self.device == "gpu":  # A model that was trained on one should not insist on one.
+            settings["device"] = "auto"
+        return replace(self._model, training=self._record.stored() | {"settings": settings})
 
     @classmethod
-    def from_document(cls, document: Document, functions: Mapping[str, Callable]) -> Self:
-        """Rebuild a fitted estimator; `functions` supplies a user's own activation by name."""
-        fitted, settings = (
-            Fitted.from_document(document, functions),
-            dict(document.header["settings"]),
-        )
-        settings["hidden_layer_sizes"] = tuple(settings["hidden_layer_sizes"])
-        settings["activation"] = functions.get(settings["activation"], settings["activation"])
-        if isinstance(settings.get("class_weight"), list):
-            settings["class_weight"] = dict(settings["class_weight"])
+    def from_model(cls, model: Model) -> Self:
+        """Undo `to_model`."""
+        if model.training is None:
+            raise ValueError("This model has no record of an estimator's training.")
+        settings = restored_settings(cls, model.training["settings"])
+        first = model.network.architecture.layers[0].activation
+        if callable(first):
+            settings["activation"] = first
         estimator = cls(**settings)
-        estimator._adopt(fitted)
-        estimator.csv_options_ = document.header["csv_options"]
+        record = TrainingRecord.restored(model.training, model.network.parameters)
+        estimator._adopt(Trained(replace(model, training=None), record))
         return estimator
 
-    def _train(
-        self,
-        inputs: tuple[Any, Any, Any],
-        validation_data: tuple | None,
-        previous: Fitted | None,
-        incremental: bool = False,
-        classes: Any = None,
-    ) -> Self:
-        self._check_settings()
-        X, y, sample_weight = map(unwrap, inputs)
-        if y is None:
+    def save(self, path: PathLike, storage_options: StorageOptions = None) -> None:
+        """Write a model file, atomically, to a path or fsspec URL. `daskmlp.load` reads it."""
+        self.to_model().save(path, storage_options)
+
+    def _partial_fit(self, inputs: Inputs, classes: ArrayLike | None = None) -> Self:
+        verbose = False if self.verbose == "auto" else self.verbose
+        settings = replace(self._settings(), checkpoint=None, verbose=verbose)
+        previous = self._previous()
+        fit(settings, self._checked(inputs, previous), None, previous, self._adopt, True, classes)
+        return self
+
+    def _settings(self) -> Settings:
+        """Return the checked settings, as a plain value."""
+        check_settings(self)
+        names = [field.name for field in fields(self._settings_class)]
+        return self._settings_class(**{name: getattr(self, name) for name in names})
+
+    def _previous(self) -> Trained | None:
+        return Trained(self._model, self._record) if self.__sklearn_is_fitted__() else None
+
+    def _checked(self, inputs: Inputs, previous: Trained | None) -> Inputs:
+        """Refuse what scikit-learn expects an estimator to refuse, in its words."""
+        if inputs.y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
+        X, y, sample_weight = inputs.unwrapped()
         if not (is_lazy(X) or is_frame(X)):
             X = check_array(
                 X, "csr", dtype=None, ensure_all_finite=False, allow_nd=True, estimator=self
             )
         if previous:
-            previous.predictor.features.schema.check(X, type(self).__name__)
-            y = in_order(y, previous.predictor.target_names)
-        checkpoints = Checkpoints(
-            None if incremental else self.checkpoint, self.checkpoint_interval
-        )
-        verbose = False if incremental and self.verbose == "auto" else self.verbose
-        with (
-            Monitor(self.callbacks, verbose, self.time_limit) as monitor,
-            active_scheduler((X, y, sample_weight), monitor.waiting) as scheduler,
-        ):
-            fitting = Fitting(self, scheduler, checkpoints, monitor, previous, incremental, classes)
-            try:
-                self._adopt(fitting.run((X, y, sample_weight), validation_data))
-            except KeyboardInterrupt:
-                if monitor.latest is not None:
-                    self._adopt(fitting.result(monitor.latest))
-                raise
-        return self
+            previous.model.schema.admit(X, type(self).__name__)
+        return Inputs(X, y, sample_weight)
 
-    def _adopt(self, fitted: Fitted) -> None:
+    def _adopt(self, trained: Trained) -> None:
         """Set the fitted attributes."""
-        self._fitted = fitted
-        self.model_, self.recipe_ = fitted.predictor.network, fitted.recipe
-        self.history_, self.shuffled_ = fitted.history, fitted.shuffled
-        self.n_iter_ = math.ceil(round(fitted.history[-1]["epoch"], 1)) if fitted.history else 0
-        schema = fitted.predictor.features.schema
+        self._model, self._record = model, record = trained
+        self.model_, self.recipe_ = model.network, record.recipe
+        self.history_, self.shuffled_ = record.history, record.shuffled
+        self.n_iter_ = record.epochs
+        if model.classes is not None:
+            self.classes_ = model.classes
+        schema = model.schema
         self.n_features_in_ = schema.width
-        self.feature_kinds_ = schema.kinds_by_name
+        self.feature_kinds_ = dict(schema.kinds)
         if schema.names:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        self.target_names_ = fitted.predictor.target_names
-        self.csv_options_: dict[str, list[str]] = {}
+        self.target_names_ = schema.target_names or None
+        text = [column.name for column in schema.features if column.declared]
+        self.csv_options_ = {"missing": list(schema.missing), "text": text}
 
-    def _predictor_for(self, X: Any) -> tuple[Predictor, Any]:
-        """Check rows. Only lazy ones may go to a GPU: others are in the driver, which has none."""
-        if not hasattr(self, "_fitted"):
+    def _model_for(self, X: Data) -> Model:
+        """Return the model. Only lazy rows may go to a GPU: the driver leaves that to workers."""
+        if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        X = unwrap(X)
-        predictor = self._fitted.predictor
-        predictor.features.schema.check(X, type(self).__name__)
-        return replace(predictor, device=self.device) if is_lazy(X) else predictor, X
+        return placed(self._model, self.device) if is_lazy(X) else self._model
 
-    def _evaluate(self, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
-        return scoring.evaluate(*self._predictor_for(X), y, sample_weight)
-
-    def _decisive_settings(self) -> dict[str, Any]:
-        """Return the settings by which a checkpoint is known."""
-        settings = plain_settings(self.get_params()) | {"kind": self._kind}
-        return {name: value for name, value in settings.items() if name not in CIRCUMSTANCES}
-
-    @abstractmethod
-    def _learn_target(self, survey: TargetSurvey, classes: Any, open_ended: bool) -> Target:
-        """Return the encoding of the targets; `open_ended` if later data may differ."""
-
-    @abstractmethod
-    def _loss(self, target: Target) -> Loss:
-        """Return the loss to train with."""
-
-    @abstractmethod
-    def _output(self, target: Target) -> str:
-        """Return the last layer's activation."""
-
-    def _class_weights(
-        self, target: Target, survey: TargetSurvey
-    ) -> tuple[np.ndarray, float] | None:
-        """Return a weight for each class and the rows' total weight under them, if any."""
-        return None
+    def _evaluate(self, X: Data, y: Data, sample_weight: Data) -> Metrics:
+        return evaluate(self._model_for(X), Inputs(X, y, sample_weight))
 
     def _html_repr(self) -> str:
         # scikit-learn's own hook, so that `set_config(display="text")` still holds.
-        fitted = hasattr(self, "_fitted")
+        fitted = self.__sklearn_is_fitted__()
         return html_view("estimator_html", self) if fitted else estimator_html_repr(self)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fitted")
+        return hasattr(self, "_model")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.three_d_array = True
         tags.input_tags.allow_nan = bool(self.preprocess)

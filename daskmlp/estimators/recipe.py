@@ -10,11 +10,16 @@ import logging
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
+from daskmlp.model.blocks import Block, Categories, Waves
+from daskmlp.model.encoding import Encoding
+
 logger = logging.getLogger(__name__)
+
+N = TypeVar("N", int, float)
 
 # Rough costs, which need only be right within a factor of three or so.
 FLOPS = {"cpu": 1.5e11, "gpu": 1e13}
@@ -23,6 +28,7 @@ CHECKS = 20
 # With fewer rows for each, over all epochs, replicas drift apart and the model suffers.
 ROWS_SEEN_PER_REPLICA = 330_000
 MAX_REPLICAS = 256
+WAVES, ONE_HOT_LIMIT, CATEGORY_WIDTH = 8, 16, 8
 
 
 @dataclass(frozen=True)
@@ -76,10 +82,10 @@ class Recipe:
     dropout: float
 
     @classmethod
-    def choose(cls, given: Mapping[str, Any], work: Workload) -> Recipe:
+    def choose(cls, given: Mapping[str, float | str], work: Workload) -> Recipe:
         """Fill in each setting that is ``"auto"``; each rule needs only earlier settings."""
 
-        def pick(name: str, automatic: Any) -> Any:
+        def pick(name: str, automatic: N) -> N:
             return automatic if given[name] == "auto" else type(automatic)(given[name])
 
         epochs = pick("max_epochs", auto_epochs(work))
@@ -103,12 +109,18 @@ class Recipe:
 SETTINGS = tuple(field.name for field in fields(Recipe))
 
 
-def auto_validation_fraction(rows: int, row_bytes: int) -> float:
-    """Hold out a tenth, but no more than gives a steady loss. Tiny data can spare none."""
-    if rows < 200:
-        return 0.0
-    enough = np.clip(rows // 50, 3000, max(3000, min(50_000, 32_000_000 // row_bytes)))
-    return float(min(0.1, enough / rows))
+def embedding(encoding: Encoding, rows: int, periodic: bool | str) -> tuple[Block, ...]:
+    """Return the blocks that come before the layers."""
+    numbers, counts = len(encoding.centre), tuple(map(len, encoding.vocabularies))
+    if periodic == "auto":
+        periodic = encoding.enabled and auto_embeddings(rows, numbers)
+    blocks: list[Block] = []
+    if periodic and numbers:
+        blocks.append(Waves(numbers, WAVES, codes=len(counts)))
+    if counts:
+        widths = tuple(CATEGORY_WIDTH if count > ONE_HOT_LIMIT else 0 for count in counts)
+        blocks.append(Categories(counts, widths))
+    return tuple(blocks)
 
 
 def auto_embeddings(rows: int, numbers: int) -> bool:

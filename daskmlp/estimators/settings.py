@@ -1,159 +1,180 @@
-"""The settings that both estimators share."""
+"""The estimators' settings, each declared once. The command's flags are made from these."""
 
 from __future__ import annotations
 
-import secrets
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING
 
-import numpy as np
+from daskmlp.model.arguments import check_choice, check_count
+from daskmlp.training.settings import Circumstances, Values, count, number, plain, setting, switch
 
-from daskmlp.network.activations import activation_name, checked_activation
-from daskmlp.training.arguments import check_choice, check_count, check_number
-from daskmlp.training.devices import DEVICES
+if TYPE_CHECKING:
+    from numpy.random import Generator, RandomState
 
-# These say where and how a fit is run or watched. They do not decide what it learns.
-CIRCUMSTANCES = (
-    "warm_start",
-    "device",
-    "time_limit",
-    "checkpoint",
-    "checkpoint_interval",
-    "callbacks",
-    "verbose",
-)
 
-PARAMETERS = """hidden_layer_sizes : sequence of int
-        Units in each hidden layer; may be empty.
-    activation : str or callable
-        Of the hidden layers: any that `MLPArchitecture.with_layer` takes.
-    embeddings : bool or "auto"
-        Whether numeric columns also get learned periodic features.
-    max_epochs : int or "auto"
-        Passes over the rows. The learning rate falls to 0 over exactly this many.
-    batch_size : int or "auto"
-        Rows in one replica's step.
-    learning_rate_init : float or "auto"
-        The peak rate of AdamW. With ``"auto"``, a fit that diverges goes back and lowers it.
-    weight_decay, dropout : float or "auto"
-        The regularisation.
-    replicas : int or "auto"
-        How many copies of the network train at once, each on its share of the rows.
-    local_iterations : int or "auto"
-        Steps that each replica takes in a global iteration.
-    outer_momentum : float or "auto"
-        Nesterov momentum across global iterations.
-    preprocess : bool
-        Whether to scale numbers and targets, fill in missing values and encode categories.
-    shuffle : bool or "auto"
-        Whether to shuffle rows between partitions; ``"auto"`` does if they are ordered.
-    early_stopping : bool
-        Whether to stop when the validation loss stalls, and keep the best weights.
-    validation_fraction : float or "auto"
-        The random share of rows to hold out, unless ``fit`` is given `validation_data`.
-    n_iter_no_change : int
-        Checks of the validation loss, out of about 20 in a fit, that may pass with no gain.
-    tol : float
-        The least fall of the validation loss that counts as a gain.
-    random_state : int or RandomState, optional
-        Fixes every random choice.
-    warm_start : bool
-        Whether ``fit`` carries on from the present weights, optimizer state and preparation.
-    device : {"auto", "cpu", "gpu"}
-        ``"auto"`` takes the GPU if every worker has one.
-    time_limit : float, optional
-        Stop after the global iteration in which this many seconds have passed.
-    checkpoint : path or URL, optional
-        A folder to write checkpoints to, and to resume from.
-    checkpoint_interval : float
-        Seconds between checkpoints.
-    callbacks : callable or list of callable, optional
-        Each gets a `Report` after every global iteration, and may return True to stop.
-    verbose : bool or "auto"
-        Show progress; ``"auto"`` does so in a notebook or terminal."""
+def as_sizes(given: Iterable[int] | int) -> list[int]:
+    """Return one layer's size, or several, as a list."""
+    return [plain(units) for units in given] if isinstance(given, Iterable) else [plain(given)]
+
+
+def _check_sizes(name: str, given: Iterable[int] | int) -> None:
+    for units in as_sizes(given):
+        check_count(f"Each of {name}", units)
+
+
+def _check_activation(name: str, given: str | Callable) -> None:
+    from daskmlp.model.activations import checked_activation
+
+    checked_activation(given)
+
+
+def _name_activation(given: str | Callable) -> str:
+    from daskmlp.model.activations import activation_name
+
+    return activation_name(given)
+
+
+def _check_seed(name: str, given: object) -> None:
+    if not hasattr(given, "bytes"):  # As NumPy's generators do.
+        check_count(name, given, None, least=0)
+
+
+def _check_class_weight(name: str, given: object) -> None:
+    if not isinstance(given, dict):
+        check_choice(f"{name}, unless a dict,", given, ("balanced", None))
+
+
+def _check_loss(name: str, given: object) -> None:
+    from daskmlp.model.heads.base import quantity_losses
+
+    check_choice(name, given, quantity_losses())
 
 
 @dataclass(repr=False, eq=False)
-class Settings:
+class Settings(Circumstances):
     """Constructor arguments, stored as given; scikit-learn wants them checked only in ``fit``."""
 
     # The network
-    hidden_layer_sizes: Any = (256, 256)
-    activation: Any = "relu"
+    hidden_layer_sizes: Sequence[int] | int = setting(
+        (256, 256),
+        Values("sequence of int", _check_sizes, tuple, store=as_sizes, restore=tuple),
+        "Units in each hidden layer; may be empty.",
+    )
+    activation: str | Callable = setting(
+        "relu",
+        Values("str or callable", _check_activation, str, store=_name_activation),
+        "Of the hidden layers. Any that `MLPArchitecture.with_layer` takes.",
+    )
     _: KW_ONLY
-    embeddings: bool | str = "auto"
+    embeddings: bool | str = setting(
+        "auto", switch("auto"), "Whether numeric columns also get learned periodic features."
+    )
 
     # The recipe
-    max_epochs: int | str = "auto"
-    batch_size: int | str = "auto"
-    learning_rate_init: float | str = "auto"
-    weight_decay: float | str = "auto"
-    dropout: float | str = "auto"
-    replicas: int | str = "auto"
-    local_iterations: int | str = "auto"
-    outer_momentum: float | str = "auto"
+    max_epochs: int | str = setting(
+        "auto",
+        count("auto"),
+        "Passes over the rows. The learning rate falls to 0 over exactly this many.",
+    )
+    batch_size: int | str = setting("auto", count("auto"), "Rows in one replica's step.")
+    learning_rate_init: float | str = setting(
+        "auto",
+        number("auto", positive=True),
+        'The peak rate of AdamW. With ``"auto"``, a fit that diverges goes back and lowers it.',
+        aliases=("learning_rate",),
+    )
+    weight_decay: float | str = setting("auto", number("auto"), "The pull towards small weights.")
+    dropout: float | str = setting(
+        "auto", number("auto", below=1), "The share of hidden units dropped in a step."
+    )
+    replicas: int | str = setting(
+        "auto",
+        count("auto"),
+        "How many copies of the network train at once, each on its share of the rows.",
+    )
+    local_iterations: int | str = setting(
+        "auto", count("auto"), "Steps that each replica takes in a global iteration."
+    )
+    outer_momentum: float | str = setting(
+        "auto", number("auto", below=1), "Nesterov momentum across global iterations."
+    )
 
     # The data
-    preprocess: bool = True
-    shuffle: bool | str = "auto"
-    early_stopping: bool = True
-    validation_fraction: float | str = "auto"
-    n_iter_no_change: int = 10
-    tol: float = 0.0
-    random_state: Any = None
-
-    # The circumstances
-    warm_start: bool = False
-    device: str = "auto"
-    time_limit: float | None = None
-    checkpoint: Any = None
-    checkpoint_interval: float = 30.0
-    callbacks: Any = None
-    verbose: bool | str = "auto"
-
-    def _check_settings(self) -> None:
-        for units in np.ravel(self.hidden_layer_sizes).tolist():
-            check_count("Each of hidden_layer_sizes", units)
-        checked_activation(self.activation)
-        for name in ("max_epochs", "batch_size", "replicas", "local_iterations"):
-            check_count(name, getattr(self, name), "auto")
-        for name in ("dropout", "outer_momentum", "validation_fraction"):
-            check_number(name, getattr(self, name), "auto", below=1)
-        for name in ("embeddings", "shuffle"):
-            check_choice(name, getattr(self, name), ("auto", True, False))
-        check_number("learning_rate_init", self.learning_rate_init, "auto", positive=True)
-        check_number("weight_decay", self.weight_decay, "auto")
-        check_count("n_iter_no_change", self.n_iter_no_change)
-        check_number("tol", self.tol)
-        check_number("time_limit", self.time_limit, None)
-        check_number("checkpoint_interval", self.checkpoint_interval)
-        check_choice("device", self.device, DEVICES)
-        if not isinstance(self.random_state, np.random.RandomState | np.random.Generator):
-            check_count("random_state", self.random_state, None, least=0)
-
-    def _seed(self, iterations_before: int) -> int:
-        """Return a fit's seed. One that carries on from another must not repeat its batches."""
-        if self.random_state is None:
-            return secrets.randbits(32)
-        if isinstance(self.random_state, Integral):
-            return int(self.random_state) + (iterations_before << 32)
-        return int.from_bytes(self.random_state.bytes(4))
-
-
-def plain_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """Return constructor arguments as JSON values, leaving out what only this process has."""
-    plain = {name: _plain(value) for name, value in settings.items() if name != "callbacks"}
-    plain["hidden_layer_sizes"] = np.ravel(settings["hidden_layer_sizes"]).tolist()
-    plain["activation"] = activation_name(settings["activation"])
-    if not isinstance(settings["random_state"], Integral):
-        plain["random_state"] = None
-    # A URL may hold credentials, and a shared model should not write to its maker's folder.
-    # Nor should one that was trained on a GPU insist on one.
-    return plain | {"checkpoint": None, "device": "cpu" if settings["device"] == "cpu" else "auto"}
+    preprocess: bool = setting(
+        True,
+        switch(),
+        "Whether to scale numbers and targets, fill in missing values and encode categories.",
+    )
+    shuffle: bool | str = setting(
+        "auto",
+        switch("auto"),
+        'Whether to shuffle rows between partitions; ``"auto"`` does if they are ordered.',
+    )
+    early_stopping: bool = setting(
+        True,
+        switch(),
+        "Whether to stop when the validation loss stalls, and keep the best weights.",
+    )
+    validation_fraction: float | str = setting(
+        "auto",
+        number("auto", below=1),
+        "The random share of rows to hold out. None are if ``fit`` is given `validation_data`.",
+    )
+    n_iter_no_change: int = setting(
+        10,
+        count(),
+        "Checks of the validation loss, out of about 20 in a fit, that may pass with no gain.",
+    )
+    tol: float = setting(
+        0.0, number(), "The least fall of the validation loss that counts as a gain."
+    )
+    random_state: int | RandomState | Generator | None = setting(
+        None,
+        Values(
+            "int or RandomState, optional",
+            _check_seed,
+            int,
+            store=lambda given: int(given) if isinstance(given, Integral) else None,
+        ),
+        "Fixes every random choice.",
+        aliases=("seed",),
+    )
+    warm_start: bool = setting(
+        False,
+        replace(switch(), flag=None),
+        "Whether ``fit`` carries on from the present weights, optimizer state and preparation.",
+        decisive=False,
+    )
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):  # JSON would turn keys that are numbers into text.
-        return [[_plain(key), _plain(item)] for key, item in value.items()]
-    return value.item() if isinstance(value, np.generic) else value
+@dataclass(repr=False, eq=False, kw_only=True)
+class ClassifierSettings(Settings):
+    """The arguments of `MLPClassifier`."""
+
+    class_weight: Mapping | str | None = setting(
+        None,
+        Values(
+            'dict or "balanced", optional',
+            _check_class_weight,
+            ("balanced",),
+            restore=lambda stored: dict(stored) if isinstance(stored, list) else stored,
+        ),
+        "What the weight of each class's rows is multiplied by.",
+    )
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class RegressorSettings(Settings):
+    """The arguments of `MLPRegressor`."""
+
+    loss: str = setting(
+        "squared_error",
+        Values("str", _check_loss, str),
+        """``"squared_error"``, ``"absolute_error"``, ``"huber"``, ``"quantile"`` or ``"poisson"``.
+        Huber's loss turns linear at an error of one robust standard deviation of the target.""",
+    )
+    quantile: float = setting(
+        0.5, number(below=1, positive=True), "The quantile that the quantile loss predicts."
+    )

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from importlib.util import find_spec
-from typing import Any
 
 from numpy.typing import DTypeLike
 
-from daskmlp.network.storage import PathLike, write_bytes
+from daskmlp.model.files import PathLike, StorageOptions, write_bytes
 
 __all__ = ["to_onnx"]
 
 
 def to_onnx(
-    model: Any,
+    model: object,
     path: PathLike,
     *,
     dtype: DTypeLike | None = None,
-    storage_options: Mapping[str, Any] | None = None,
+    storage_options: StorageOptions = None,
 ) -> None:
     """Write a model as an ONNX file, atomically, with its preparation and its labels.
 
@@ -29,7 +27,7 @@ def to_onnx(
 
     Parameters
     ----------
-    model : MLPClassifier, MLPRegressor or MultilayerPerceptron
+    model : MLPClassifier, MLPRegressor, Model or MultilayerPerceptron
         A fitted model.
     path : str or path
         A path or an fsspec URL.

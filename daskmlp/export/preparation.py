@@ -1,87 +1,79 @@
-"""Raw columns to prepared rows, inside an ONNX graph.
+"""Raw columns to encoded rows, inside an ONNX graph.
 
-`Features.encode` works in place and through pandas, so it cannot be traced. This is its twin,
-and the tests hold the two together.
+`Encoding.encode` works in place and only on the values that need it, so it cannot be traced. This
+is its twin, and the tests hold the two together.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from daskmlp.data.columns import CATEGORY, DATE, NUMBER, Schema
-from daskmlp.data.features import Features
-from daskmlp.data.scaling import LINEAR_RANGE, MAX_VALUE
 from daskmlp.export.tracing import Graph, Tensor
-
-_DAYS_BEFORE_1970 = 719_162  # Since 1 January of the year 1.
-_DAYS_IN_YEARS = {400: 146_097, 100: 36_524, 4: 1461, 1: 365}
+from daskmlp.model.activations import Array
+from daskmlp.model.cells import MISSING, to_name
+from daskmlp.model.encoding import Encoding, Vocabulary
+from daskmlp.model.scaling import LINEAR_RANGE, MAX_VALUE
+from daskmlp.model.schema import CATEGORY, DATE, NUMBER, Schema, date_parts
 
 
 def input_names(schema: Schema) -> tuple[str, ...]:
     """Name the inputs: one matrix if all columns are numbers, or else each column."""
-    return schema.names if set(schema.kinds) - {NUMBER} else ("X",)
+    return ("X",) if schema.is_numeric else schema.names
 
 
-def prepared_rows(graph: Graph, features: Features, given: np.dtype, dtype: np.dtype) -> Any:
+def encoded_rows(graph: Graph, encoding: Encoding, given: np.dtype, dtype: np.dtype) -> Array:
     """Declare inputs whose numbers are of type `given`, and return rows of type `dtype`."""
-    schema = features.schema
-    if set(schema.kinds) <= {NUMBER}:
-        return _joined(_scaled(graph.input("X", given, schema.width), features), dtype)
+    schema = encoding.schema
+    if schema.is_numeric:
+        matrix = _unmarked(graph.input("X", given, schema.width), schema)
+        return _joined(_scaled(matrix, encoding), dtype)
     types = {NUMBER: given, DATE: np.float64, CATEGORY: object}
-    pairs = zip(schema.names, schema.kinds, strict=True)
-    inputs = {name: graph.input(name, types[kind]) for name, kind in pairs}
-    numbers = [inputs[name] for name in schema.named(NUMBER)]
-    numbers += [part for name in schema.named(DATE) for part in _date_parts(inputs[name])]
-    parts = _scaled(_joined([n[:, None] for n in numbers], np.float64), features) if numbers else []
-    for name, vocabulary in zip(schema.named(CATEGORY), features.vocabularies, strict=True):
-        parts.append(_codes(inputs[name], vocabulary)[:, None])
+    inputs = {name: graph.input(name, types[kind]) for name, kind in schema.kinds.items()}
+    numbers = [_unmarked(inputs[name], schema) for name in schema.named(NUMBER)]
+    numbers += [part for name in schema.named(DATE) for part in date_parts(inputs[name])]
+    parts = _scaled(_joined([n[:, None] for n in numbers], np.float64), encoding) if numbers else []
+    for name, vocabulary in zip(schema.named(CATEGORY), encoding.vocabularies, strict=True):
+        parts.append(_codes(inputs[name], vocabulary, schema)[:, None])
     return _joined(parts, dtype)
 
 
-def _scaled(numbers: Any, features: Features) -> list[Any]:
+def _unmarked(numbers: Array, schema: Schema) -> Array:
+    """Make NaN of the numbers that stand for a missing value."""
+    for mark in schema.missing_numbers:
+        numbers = np.where(numbers == mark, np.nan, numbers)
+    return numbers
+
+
+def _scaled(numbers: Array, encoding: Encoding) -> list[Array]:
     """Return the scaled numbers, then any flags for missing ones."""
-    if not features.enabled:
+    if not encoding.enabled:
         return [numbers]
     missing = np.isnan(numbers)
-    centre, factor = (array.astype(numbers.dtype) for array in (features.centre, features.factor))
+    centre, factor = (array.astype(numbers.dtype) for array in (encoding.centre, encoding.factor))
     scaled = np.where(missing, 0, numbers - centre) * factor
     size = abs(scaled)
     far = np.minimum(LINEAR_RANGE + np.log(1 + np.maximum(size - LINEAR_RANGE, 0)), MAX_VALUE)
     scaled = np.where(size > LINEAR_RANGE, np.sign(scaled) * far, scaled)
-    return [scaled, missing[:, features.flagged]] if len(features.flagged) else [scaled]
+    return [scaled, missing[:, encoding.flagged]] if len(encoding.flagged) else [scaled]
 
 
-def _codes(column: Tensor, vocabulary: Sequence[str]) -> Tensor:
+def _codes(column: Tensor, vocabulary: Vocabulary, schema: Schema) -> Tensor:
+    names = dict.fromkeys([*vocabulary.names, *MISSING, *schema.missing])
+    codes = [vocabulary.code("" if name in schema.missing else to_name(name)) for name in names]
     return column.graph.node(
         "LabelEncoder",
         [column],
         np.empty(0, np.int64),
         domain="ai.onnx.ml",
-        keys_strings=list(vocabulary),
-        values_int64s=list(range(1, len(vocabulary) + 1)),
+        keys_strings=list(names),
+        values_int64s=codes,
         default_int64=0,
     )
 
 
-def _date_parts(seconds: Any) -> list[Any]:
-    """Turn seconds since 1970 into the time, day of year, weekday and hour. NaN stays NaN."""
-    days = np.floor(seconds) / 86_400
-    whole = np.floor(days)
-    day = whole + _DAYS_BEFORE_1970
-    # Of four centuries, or four years, only the last is a day longer; hence at most three.
-    for cycle, part in ((400, 100), (4, 1)):
-        day, length = _remainder(day, _DAYS_IN_YEARS[cycle]), _DAYS_IN_YEARS[part]
-        day = day - length * np.minimum(np.floor(day / length), 3)
-    return [days, day, _remainder(whole + 3, 7), (days - whole) * 24]
-
-
-def _remainder(x: Any, divisor: int) -> Any:
-    return x - divisor * np.floor(x / divisor)
-
-
-def _joined(parts: Sequence[Any], dtype: Any) -> Any:
+def _joined(parts: Sequence[Array], dtype: DTypeLike) -> Array:
     parts = [part.astype(dtype) for part in parts]
     return np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]

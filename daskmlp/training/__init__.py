@@ -1,1 +1,1 @@
-"""Update strategies, local steps, reduction, the plan, the loop, checkpoints and callbacks."""
+"""The plan, local steps, reduction, checkpoints, and the one life cycle of a fit."""

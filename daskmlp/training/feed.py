@@ -7,11 +7,11 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 from dask.delayed import Delayed
 
-from daskmlp.data.graphs import merged_graph, task
-from daskmlp.data.partitions import Partitions, check_memory
-from daskmlp.data.scheduler import Scheduler
+from daskmlp.data.partitions import Partitions
+from daskmlp.execution.graphs import merged_graph, task
+from daskmlp.execution.scheduler import Scheduler
 from daskmlp.training import tasks
-from daskmlp.training.learner import Learner
+from daskmlp.training.job import Job
 from daskmlp.training.plan import Piece, Plan, round_up
 
 # While streaming, each lane holds at most this many pieces: those in use and the next one.
@@ -25,10 +25,10 @@ class Feed:
     Parameters
     ----------
     data : Partitions
-        Blocks of numbers, ready for the network.
+        Numbers, ready for the network.
     plan : Plan
         How they are cut into pieces.
-    learner : Learner
+    job : Job
         Gives their width, precision and device.
     scheduler : Scheduler
         Holds them.
@@ -37,16 +37,14 @@ class Feed:
     """
 
     def __init__(
-        self, data: Partitions, plan: Plan, learner: Learner, scheduler: Scheduler, budget: float
+        self, data: Partitions, plan: Plan, job: Job, scheduler: Scheduler, budget: float
     ) -> None:
-        self._data, self._plan, self._learner, self._scheduler = data, plan, learner, scheduler
+        self._data, self._plan, self._program, self._scheduler = data, plan, job.program, scheduler
         self.lane_of = {piece: lane.number for lane in plan.lanes for piece in lane.pieces}
         self._capacity = max(SMALLEST_CAPACITY, round_up(max(p.rows for p in self.lane_of)))
-        inputs, outputs = learner.architecture.n_inputs, learner.architecture.n_outputs
-        # Class numbers take one column, however many outputs there are.
-        width = inputs + min(outputs, max(1, data.row_bytes // 4 - inputs)) + 1
-        piece_bytes = self._capacity * width * np.dtype(learner.dtype).itemsize
-        check_memory(scheduler, piece_bytes, "A partition")
+        width = job.program.architecture.n_inputs + job.target_width + 1  # The 1 is the weight.
+        piece_bytes = self._capacity * width * np.dtype(job.program.dtype).itemsize
+        scheduler.check_memory(piece_bytes, "A partition")
         self._room = int(budget // piece_bytes)
         self.fits = len(self.lane_of) <= self._room
         if not self.fits:
@@ -102,10 +100,10 @@ class Feed:
         return task(
             "load",
             tasks.load,
-            self._data.blocks[piece.partition],
+            self._data.parts[piece.partition],
             piece=piece,
             capacity=self._capacity,
             seed=self._plan.seed,
-            dtype=self._learner.dtype,
-            device=self._learner.device,
+            dtype=self._program.dtype,
+            device=self._program.device,
         )

@@ -16,11 +16,10 @@ from contextlib import closing
 import numpy as np
 from dask.delayed import Delayed
 
-from daskmlp.data.graphs import add, branches, constant, task, tree
-from daskmlp.data.partitions import check_memory
-from daskmlp.data.scheduler import Scheduler
+from daskmlp.execution.devices import Device
+from daskmlp.execution.graphs import add, branches, constant, task, tree
+from daskmlp.execution.scheduler import Scheduler
 from daskmlp.training import tasks
-from daskmlp.training.devices import Device
 from daskmlp.training.feed import Feed
 from daskmlp.training.job import Job
 from daskmlp.training.plan import Lane, Plan
@@ -42,17 +41,17 @@ class Iterations:
         resources, replicas = scheduler.resources, len(job.plan.lanes)
         # Adam's two moments travel with the weights, and two updates meet when they combine.
         state_bytes = 3 * job.start.parameters.nbytes
-        check_memory(
-            scheduler, 2 * state_bytes, "The network's training state", "use a smaller network"
+        scheduler.check_memory(
+            2 * state_bytes, "The network's training state", "use a smaller network"
         )
         per_worker = min(resources.cache_bytes, (device.memory or np.inf) / 2)
         budget = per_worker * min(replicas, resources.workers)
         self._validation = None
         if job.validation is not None:
             plan = Plan.over(job.validation.rows, replicas, 1, 1, job.plan.seed)
-            self._validation = Feed(job.validation, plan, job.learner, scheduler, budget / 3)
+            self._validation = Feed(job.validation, plan, job, scheduler, budget / 3)
             budget -= self._validation.nbytes if self._validation.fits else 0
-        self._feed = Feed(job.data, job.plan, job.learner, scheduler, budget)
+        self._feed = Feed(job.data, job.plan, job, scheduler, budget)
         most = min(ITERATIONS_PER_GRAPH, TASKS_PER_GRAPH // replicas, per_worker // state_bytes)
         self._per_graph = max(1, int(most)) if resources.remote else 1
 
@@ -65,14 +64,14 @@ class Iterations:
         state, first, rate = progress.state, progress.iteration, progress.rate
         while first < self._job.plan.iterations:
             iterations = self._feed.advance(first, self._per_graph)
-            learner, lazy_state = self._begin_graph(state)
-            self._ready_validation(learner, lazy_state)
+            program, lazy_state = self._begin_graph(state)
+            self._ready_validation(program, lazy_state)
             outputs = []
             for iteration in iterations:
-                lazy_state = self._global_iteration(learner, lazy_state, iteration, rate)
+                lazy_state = self._global_iteration(program, lazy_state, iteration, rate)
                 outputs.append(lazy_state)
                 if self._job.validates_after(iteration):
-                    outputs.append(self._validation_totals(learner, lazy_state))
+                    outputs.append(self._validation_totals(program, lazy_state))
             with closing(self._scheduler.stream(outputs, self._hints)) as results:
                 for iteration in iterations:
                     state = next(results)
@@ -87,22 +86,22 @@ class Iterations:
 
     def _begin_graph(self, state: State) -> tuple[Delayed, Delayed]:
         self._hints = {}
-        return constant("learner", self._job.learner), constant("state", state)
+        return constant("program", self._job.program), constant("state", state)
 
-    def _ready_validation(self, learner: Delayed, state: Delayed) -> None:
+    def _ready_validation(self, program: Delayed, state: Delayed) -> None:
         """Load the validation rows, and compile their kernel beside that of the first steps."""
         feed = self._validation
         if feed is not None and feed.fits and not feed.holds(piece := next(iter(feed.lane_of))):
             feed.hold(feed.lane_of)
-            self._scheduler.keep([task("compile", tasks.loss_totals, learner, state, feed[piece])])
+            self._scheduler.keep([task("compile", tasks.loss_totals, program, state, feed[piece])])
 
     def _global_iteration(
-        self, learner: Delayed, state: Delayed, iteration: int, rate: float
+        self, program: Delayed, state: Delayed, iteration: int, rate: float
     ) -> Delayed:
         plan, strategy = self._job.plan, self._job.strategy
         steps = plan.steps_of(iteration)
-        rates = rate * self._job.schedule.factors(steps, plan.steps)
-        updates = [self._local_steps(learner, state, lane, steps, rates) for lane in plan.lanes]
+        factors = rate * self._job.schedule.factors(steps, plan.steps)
+        updates = [self._local_steps(program, state, lane, steps, factors) for lane in plan.lanes]
         return task(
             "global-update",
             global_update,
@@ -113,17 +112,18 @@ class Iterations:
         )
 
     def _local_steps(
-        self, learner: Delayed, state: Delayed, lane: Lane, steps: range, rates: np.ndarray
+        self, program: Delayed, state: Delayed, lane: Lane, steps: range, factors: np.ndarray
     ) -> Delayed:
         """Build one task, or a chain of them where one would need many pieces in memory."""
         plan = self._job.plan
         visits = list(lane.visits(steps.start, steps.stop))
         for start in range(0, len(visits), PIECES_PER_TASK):
             some = tuple(visits[start : start + PIECES_PER_TASK])
-            own_rates, rates = np.split(rates, [sum(visit.steps for visit in some)])
+            own_factors, factors = np.split(factors, [sum(visit.steps for visit in some)])
             work = tasks.Assignment(
                 some,
-                own_rates,
+                own_factors,
+                self._job.rates,
                 plan.batch_size,
                 plan.local_steps,
                 plan.seed,
@@ -132,17 +132,17 @@ class Iterations:
                 continues=start > 0,
             )
             pieces = [self._feed[visit.piece] for visit in some]
-            state = task("local-steps", tasks.local_steps, learner, state, *pieces, work=work)
+            state = task("local-steps", tasks.local_steps, program, state, *pieces, work=work)
             if len(plan.lanes) > 1 and self._feed.holds(some[0].piece):
                 self._hints[state.key] = lane.number
         return state
 
-    def _validation_totals(self, learner: Delayed, state: Delayed) -> Delayed:
+    def _validation_totals(self, program: Delayed, state: Delayed) -> Delayed:
         feed = self._validation
         assert feed is not None
         totals = []
         for piece, lane in feed.lane_of.items():
-            totals.append(task("validate", tasks.loss_totals, learner, state, feed[piece]))
+            totals.append(task("validate", tasks.loss_totals, program, state, feed[piece]))
             if len(self._job.plan.lanes) > 1 and feed.holds(piece):
                 self._hints[totals[-1].key] = lane
         return tree("validate-sum", add, totals)

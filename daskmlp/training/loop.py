@@ -3,26 +3,22 @@
 from contextlib import closing
 from dataclasses import replace
 
-from daskmlp.data.scheduler import Scheduler
-from daskmlp.training.checkpoints import Checkpoints
-from daskmlp.training.devices import Device
 from daskmlp.training.graph import Iterations
 from daskmlp.training.job import Job
-from daskmlp.training.monitor import Monitor
 from daskmlp.training.progress import DIVERGENCE_FACTOR, Progress
+from daskmlp.training.run import Run
 
 
-def train(
-    job: Job, scheduler: Scheduler, device: Device, checkpoints: Checkpoints, monitor: Monitor
-) -> Progress:
+def train(job: Job, run: Run) -> Progress:
     """Run a job from its checkpoint, or from its start, until it finishes or is told to stop."""
+    checkpoints, monitor = run.checkpoints, run.monitor
     progress = checkpoints.progress or Progress(job.start)
     monitor.begin(job, progress)
     if progress.finished:
         return progress
-    iterations = Iterations(job, scheduler, device)
+    iterations = Iterations(job, run.scheduler, run.device)
     try:
-        checkpoints.save(progress)
+        checkpoints.save(job.decisions, progress)
         while True:  # Once, and once more for each rollback.
             with closing(iterations.after(progress)) as results:
                 for state, validation_loss in results:
@@ -34,9 +30,14 @@ def train(
                         progress = progress.rolled_back(job, state)
                         break
                     progress = progress.after(job, state, validation_loss, monitor.seconds)
-                    checkpoints.save_if_due(progress)
+                    checkpoints.save_if_due(job.decisions, progress)
                     if monitor.report(progress) or progress.finished:
                         return progress
+    except KeyboardInterrupt as interrupt:
+        if not progress.iteration:
+            raise  # Untrained weights must not replace an earlier model.
+        run.interrupt = interrupt
+        return progress
     finally:
         # Whatever ended the loop, be it Ctrl-C or a lost scheduler, no iteration is lost.
-        checkpoints.save(progress)
+        checkpoints.save(job.decisions, progress)

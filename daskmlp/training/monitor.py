@@ -1,17 +1,14 @@
-"""Callbacks, the time limit and signals: all that watches a fit from the driver."""
+"""Callbacks and the time limit: all that watches a fit from the driver."""
 
 from __future__ import annotations
 
 import logging
 import pkgutil
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
-from daskmlp.network.perceptron import MultilayerPerceptron
+from daskmlp.model.perceptron import MultilayerPerceptron
 from daskmlp.training.job import Job
 from daskmlp.training.progress import Progress, Record
 
@@ -54,9 +51,9 @@ class Report:
     @property
     def model(self) -> MultilayerPerceptron:
         """The network as it is now. An estimator's takes prepared rows."""
-        learner = self._job.learner
+        program = self._job.program
         return MultilayerPerceptron(
-            learner.architecture, self._progress.state.parameters, learner.dtype
+            program.architecture, self._progress.state.parameters, program.dtype
         )
 
     @property
@@ -71,13 +68,8 @@ Callback = Callable[[Report], bool | None]
 class Monitor:
     """Tells callbacks what a fit is doing, and the fit when to stop.
 
-    Used as a context manager, within which SIGTERM acts as Ctrl-C does. Besides being called,
-    a callback may have the methods ``on_phase(name)`` and ``on_end()``.
-
-    Attributes
-    ----------
-    latest : Progress or None
-        The last complete global iteration, which an interrupted fit makes its model of.
+    Used as a context manager. Besides being called, a callback may have the methods
+    ``on_phase(name)`` and ``on_end()``.
     """
 
     def __init__(
@@ -99,19 +91,11 @@ class Monitor:
         self._started = time.monotonic()
         self._earlier = 0.0
         self._phase = "starting"
-        self._handles_sigterm = False
-        self.latest: Progress | None = None
 
     def __enter__(self) -> Monitor:
-        on_main = threading.current_thread() is threading.main_thread()
-        if on_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-            self._handles_sigterm = True
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._handles_sigterm:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
         self._tell("on_end")
 
     @property
@@ -133,7 +117,7 @@ class Monitor:
 
     def begin(self, job: Job, progress: Progress) -> None:
         """Note the start of training."""
-        self._job, self.latest = job, progress
+        self._job = job
         if progress.iteration:
             self._earlier = progress.history[-1]["seconds"]
             self.phase(f"resuming after iteration {progress.iteration}")
@@ -141,7 +125,7 @@ class Monitor:
 
     def report(self, progress: Progress) -> bool:
         """Call the callbacks, and tell whether one of them or the time limit says to stop."""
-        self.latest, plan = progress, self._job.plan
+        plan = self._job.plan
         record = progress.records[progress.iteration - 1]
         rows = record["step"] * plan.rows_per_step
         report = Report(
@@ -153,7 +137,7 @@ class Monitor:
         )
         return any(answers) or out_of_time
 
-    def _tell(self, method: str, *arguments: Any) -> None:
+    def _tell(self, method: str, *arguments: str) -> None:
         for callback in self._callbacks:
             if hasattr(callback, method):
                 getattr(callback, method)(*arguments)

@@ -1,19 +1,34 @@
 """Optimizers, as plain values that compare, print and travel well, over Optax."""
 
-import math
-from abc import ABC, abstractmethod
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, ClassVar
 
-from daskmlp.training.arguments import check_number
+from daskmlp.model.activations import Array
+from daskmlp.model.arguments import check_number
+from daskmlp.model.blocks import Weights
+
+if TYPE_CHECKING:
+    from optax import GradientTransformation
+
+#: The group of each learned array, as its block declared it.
+Groups = Mapping[str, str]
 
 
-class Optimizer(ABC):
-    """The settings of an optimizer for the local steps."""
+@dataclass(frozen=True)
+class Optimizer:
+    """The settings of an optimizer for the local steps. Every field is a number.
 
-    @abstractmethod
-    def to_optax(self) -> Any:
-        """Return the ``optax.GradientTransformation`` that does the work."""
+    Attributes
+    ----------
+    to_optax : static method
+        Given the groups and then each field, returns the transformation that does the work. The
+        fields reach it as arguments of the compiled program, so it must not branch on them.
+    """
+
+    to_optax: ClassVar[Callable[..., GradientTransformation]]
 
 
 @dataclass(frozen=True)
@@ -31,10 +46,11 @@ class SGD(Optimizer):
     def __post_init__(self) -> None:
         check_number("learning_rate", self.learning_rate, positive=True)
 
-    def to_optax(self) -> Any:
+    @staticmethod
+    def to_optax(groups: Groups, learning_rate: Array) -> GradientTransformation:
         import optax
 
-        return optax.sgd(self.learning_rate)
+        return optax.sgd(learning_rate)
 
 
 @dataclass(frozen=True)
@@ -56,10 +72,11 @@ class Nesterov(Optimizer):
         check_number("learning_rate", self.learning_rate, positive=True)
         check_number("momentum", self.momentum, below=1)
 
-    def to_optax(self) -> Any:
+    @staticmethod
+    def to_optax(groups: Groups, learning_rate: Array, momentum: Array) -> GradientTransformation:
         import optax
 
-        return optax.sgd(self.learning_rate, self.momentum, nesterov=True)
+        return optax.sgd(learning_rate, momentum, nesterov=True)
 
 
 @dataclass(frozen=True)
@@ -88,7 +105,15 @@ class RProp(Optimizer):
         for name, value in vars(self).items():
             check_number(name, value, positive=True)
 
-    def to_optax(self) -> Any:
+    @staticmethod
+    def to_optax(
+        groups: Groups,
+        initial_step: Array,
+        grow: Array,
+        shrink: Array,
+        min_step: Array,
+        max_step: Array,
+    ) -> GradientTransformation:
         # Optax's rprop applies each update one step late, so this one is our own.
         import jax.numpy as jnp
         import optax
@@ -96,17 +121,15 @@ class RProp(Optimizer):
 
         # Steps are kept as logarithms, so replicas take their geometric mean. In a plain mean,
         # the one replica whose step grew would drown out the many where it shrank.
-        def init(parameters: Any) -> Any:
-            steps = tree.map(lambda p: jnp.full_like(p, math.log(self.initial_step)), parameters)
+        def init(parameters: Weights) -> tuple:
+            steps = tree.map(lambda p: jnp.full_like(p, jnp.log(initial_step)), parameters)
             return steps, tree.map(jnp.zeros_like, parameters)
 
-        def resize(step: Any, agreement: Any) -> Any:
-            factor = jnp.where(agreement > 0, self.grow, jnp.where(agreement < 0, self.shrink, 1))
-            return jnp.clip(
-                step + jnp.log(factor), math.log(self.min_step), math.log(self.max_step)
-            )
+        def resize(step: Array, agreement: Array) -> Array:
+            factor = jnp.where(agreement > 0, grow, jnp.where(agreement < 0, shrink, 1))
+            return jnp.clip(step + jnp.log(factor), jnp.log(min_step), jnp.log(max_step))
 
-        def update(gradients: Any, state: Any, parameters: Any = None) -> Any:
+        def update(gradients: Weights, state: tuple, parameters: Weights | None = None) -> tuple:
             steps, last_signs = state
             agreement = tree.map(lambda g, last: jnp.sign(g) * last, gradients, last_signs)
             steps = tree.map(resize, steps, agreement)
@@ -146,16 +169,18 @@ class AdamW(Optimizer):
         check_number("beta_2", self.beta_2, below=1)
         check_number("epsilon", self.epsilon, positive=True)
 
-    def to_optax(self) -> Any:
+    @staticmethod
+    def to_optax(
+        groups: Groups,
+        learning_rate: Array,
+        weight_decay: Array,
+        beta_1: Array,
+        beta_2: Array,
+        epsilon: Array,
+    ) -> GradientTransformation:
         import optax
 
+        decays = {name: group in ("matrix", "gain") for name, group in groups.items()}
         return optax.adamw(
-            self.learning_rate,
-            self.beta_1,
-            self.beta_2,
-            self.epsilon,
-            weight_decay=self.weight_decay,
-            mask=lambda parameters: {
-                name: name.endswith((".weight", ".gain")) for name in parameters
-            },
+            learning_rate, beta_1, beta_2, epsilon, weight_decay=weight_decay, mask=decays
         )

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from daskmlp.model.storage import Stored
 from daskmlp.training.job import Job
 from daskmlp.training.updates import State
 
@@ -133,6 +134,26 @@ class Progress:
         )
         return replace(anchor, rollbacks=self.rollbacks + 1)
 
+    def stored(self) -> Stored:
+        """Describe the progress, but for its history, for a file."""
+        return {name: value for name, value in vars(self).items() if name != "records"} | {
+            "state": self.state.stored(),
+            "best": self.best and self.best.stored(),
+            "best_loss": repr(self.best_loss),  # JSON has no infinity.
+            "anchor": self.anchor and self.anchor.stored(),
+        }
+
+    @classmethod
+    def restored(cls, stored: Stored, records: list[Record]) -> Progress:
+        """Undo `stored`, given the history."""
+        parts: Stored = {
+            "state": State.restored(stored["state"]),
+            "best": stored["best"] and State.restored(stored["best"]),
+            "best_loss": float(stored["best_loss"]),
+            "anchor": stored["anchor"] and cls.restored(stored["anchor"], records),
+        }
+        return cls(**stored | parts, records=records)
+
 
 def history_to_array(history: list[Record]) -> np.ndarray:
     """Pack a history for a file, in shape (n_iterations, len(COLUMNS))."""
@@ -142,13 +163,9 @@ def history_to_array(history: list[Record]) -> np.ndarray:
 
 def history_from_array(table: np.ndarray) -> list[Record]:
     """Undo `history_to_array`."""
-    return [
-        dict(
-            zip(
-                COLUMNS,
-                (int(i), int(step), epoch, loss, None if math.isnan(v) else v, s),
-                strict=True,
-            )
-        )
-        for i, step, epoch, loss, v, s in table.tolist()
-    ]
+    records = []
+    for iteration, step, epoch, loss, checked, seconds in table.tolist():
+        validation_loss = None if math.isnan(checked) else checked
+        values = (int(iteration), int(step), epoch, loss, validation_loss, seconds)
+        records.append(dict(zip(COLUMNS, values, strict=True)))
+    return records

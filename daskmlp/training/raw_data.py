@@ -2,21 +2,20 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-import scipy.sparse
 
-from daskmlp.data.blocks import Block
 from daskmlp.data.checks import check_finite, check_weights, mean_weight, refuse_rows
-from daskmlp.data.graphs import add, task, tree
 from daskmlp.data.partitions import Origin, Partitions
-from daskmlp.data.scheduler import Scheduler
-from daskmlp.training.learner import Learner
+from daskmlp.data.rows import Rows
+from daskmlp.execution.graphs import add, task, tree
+from daskmlp.execution.scheduler import Scheduler
+from daskmlp.model.tables import Matrix, is_sparse
+from daskmlp.training.program import Program
 
 
-def for_network(data: Partitions, learner: Learner, scheduler: Scheduler) -> Partitions:
-    """Check each block as it loads, and scale the weights to a mean of 1."""
+def for_network(data: Partitions, program: Program, scheduler: Scheduler) -> Partitions:
+    """Check each partition as it loads, and scale the weights to a mean of 1."""
     mean = 1.0
     if data.weights:
         pairs = zip(data.weights, data.origins, strict=True)
@@ -24,29 +23,27 @@ def for_network(data: Partitions, learner: Learner, scheduler: Scheduler) -> Par
         mean = mean_weight(scheduler.compute(tree("weigh", add, totals)), data.total_rows)
     check = partial(
         _checked,
-        shape=(learner.architecture.n_inputs, learner.architecture.n_outputs),
-        loss=None if learner.has_own_loss else learner.loss,
-        dtype=learner.dtype,
+        shape=(program.architecture.n_inputs, program.architecture.n_outputs),
+        loss=program.loss if isinstance(program.loss, str) else None,
+        dtype=program.dtype,
         mean=mean,
     )
     return replace(data.checked(check), weights=())
 
 
-def _total_weight(weights: Any, origin: Origin) -> float:
+def _total_weight(weights: Matrix, origin: Origin) -> float:
     weights = np.asarray(weights, np.float64)
     check_weights(weights, origin)
     return float(weights.sum())
 
 
 def _checked(
-    block: Block, origin: Origin, shape: tuple[int, int], loss: Any, dtype: str, mean: float
-) -> Block:
+    rows: Rows, origin: Origin, shape: tuple[int, int], loss: str | None, dtype: str, mean: float
+) -> Rows:
     n_inputs, n_outputs = shape
-    if block.x.shape[1] != n_inputs:
-        raise ValueError(
-            f"The network takes {n_inputs} inputs, but X has {block.x.shape[1]} a row."
-        )
-    x, y = _numbers(block.x, "X", dtype, origin), _numbers(block.y, "y", dtype, origin)
+    if rows.x.shape[1] != n_inputs:
+        raise ValueError(f"The network takes {n_inputs} inputs, but X has {rows.x.shape[1]} a row.")
+    x, y = _numbers(rows.x, "X", dtype, origin), _numbers(rows.y, "y", dtype, origin)
     if y.ndim == 1 and n_outputs > 1:
         fix = f"Give numbers from 0 to {n_outputs - 1}, or a column for each output."
         refuse_rows(
@@ -65,11 +62,11 @@ def _checked(
             )
         elif loss == "poisson":
             refuse_rows(y < 0, origin, problem, "Targets must not be negative.")
-    return Block(x, y, None if block.weight is None else block.weight / mean)
+    return Rows(x, y, None if rows.weight is None else rows.weight / mean)
 
 
-def _numbers(values: Any, name: str, dtype: str, origin: Origin) -> Any:
-    if not scipy.sparse.issparse(values):
+def _numbers(values: Matrix, name: str, dtype: str, origin: Origin) -> Matrix:
+    if not is_sparse(values):
         values = np.asarray(values)
     if values.dtype.kind not in "biufO":
         raise ValueError(f"{name} must hold real numbers, not {values.dtype}. {_ESTIMATORS}")

@@ -6,22 +6,23 @@ JAX is imported inside the tasks: a driver or scheduler that only handles the gr
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from daskmlp.data.blocks import Block, dense, take
-from daskmlp.network.perceptron import MultilayerPerceptron
-from daskmlp.training.learner import Learner
-from daskmlp.training.optimizers import SGD
+from daskmlp.data.rows import Rows
+from daskmlp.execution.compiling import on_device, padded
+from daskmlp.model.activations import Array
+from daskmlp.model.tables import dense
 from daskmlp.training.plan import Piece, Visit, round_up
+from daskmlp.training.program import Program, Rates
 from daskmlp.training.updates import State
 
+if TYPE_CHECKING:
+    from daskmlp.training.kernels import Padded
+
 EVALUATION_BATCH = 256
-# XLA uses host memory in place, with no copy, if it starts on such a boundary.
-_ALIGNMENT = 64
 
 
 @dataclass
@@ -32,23 +33,22 @@ class Loaded:
     not know the worker's threads, which decide the last bits of every result.
     """
 
-    arrays: tuple[Any, ...]
+    arrays: tuple[Array, ...]
     count: int
     device: str
 
-    def rows(self) -> Any:
+    def rows(self) -> Padded:
         """Return the rows on the device, moving them there if they have just arrived."""
         import jax
 
-        from daskmlp.training.compiled import on_device
-        from daskmlp.training.kernels import Rows
+        from daskmlp.training.kernels import Padded
 
         if isinstance(self.arrays[0], np.ndarray):
             with on_device(self.device, self.arrays[0].dtype):
                 self.arrays = jax.device_put(self.arrays)
-        return Rows(*self.arrays)
+        return Padded(*self.arrays)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple]:
         return Loaded, (tuple(map(np.asarray, self.arrays)), self.count, self.device)
 
     def __sizeof__(self) -> int:
@@ -63,8 +63,10 @@ class Assignment:
     ----------
     visits : tuple of Visit
         The steps, piece by piece.
-    rates : ndarray of shape (n_steps,)
+    factors : ndarray of shape (n_steps,)
         The share of the learning rate at each step.
+    rates : Rates
+        From the job.
     batch_size, local_steps, seed : int
         From the plan.
     mean_batch : float
@@ -76,7 +78,8 @@ class Assignment:
     """
 
     visits: tuple[Visit, ...]
-    rates: np.ndarray
+    factors: np.ndarray
+    rates: Rates
     batch_size: int
     local_steps: int
     seed: int
@@ -85,41 +88,42 @@ class Assignment:
     continues: bool
 
 
-def load(block: Block, piece: Piece, capacity: int, seed: int, dtype: str, device: str) -> Loaded:
-    """Cut a piece from its block, pad it to `capacity` rows, and put it on the device."""
-    block = take(block, piece.select(len(block), seed))
-    weight = np.ones(len(block)) if block.weight is None else block.weight
-    x = _padded(dense(block.x), capacity, dtype)
-    y = _padded(block.y, capacity, "int32" if block.y.ndim == 1 else dtype)
-    loaded = Loaded((x, y, _padded(weight, capacity, dtype)), len(block), device)
+def load(rows: Rows, piece: Piece, capacity: int, seed: int, dtype: str, device: str) -> Loaded:
+    """Cut a piece from its partition, pad it to `capacity` rows, and put it on the device."""
+    rows = rows.take(piece.select(len(rows), seed))
+    weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+    x = padded(dense(rows.x), capacity, dtype)
+    y = padded(rows.y, capacity, "int32" if rows.y.ndim == 1 else dtype)
+    loaded = Loaded((x, y, padded(weight, capacity, dtype)), len(rows), device)
     loaded.rows()  # Now, so that the transfer overlaps the training on the piece before.
     return loaded
 
 
-def local_steps(learner: Learner, state: State, *pieces: Loaded, work: Assignment) -> State:
+def local_steps(program: Program, state: State, *pieces: Loaded, work: Assignment) -> State:
     """Take one replica's steps from `state`, on one piece for each of the work's visits."""
     from daskmlp.training import kernels
     from daskmlp.training.compiled import call
     from daskmlp.training.packing import pack, unpack
 
-    carry = unpack(learner, state)
+    carry = unpack(program, state, work.rates)
     totals = state.totals if work.continues else np.zeros(2)
     length, done = round_up(work.local_steps), 0
-    mean_batch = np.asarray(work.mean_batch, learner.dtype)
+    mean_batch = np.asarray(work.mean_batch, program.dtype)
     for visit, piece in zip(work.visits, pieces, strict=True):
         steps = kernels.Steps(
-            _padded(visit.batches(work.batch_size, work.seed), length, "int32"),
-            _padded(work.rates[done : done + visit.steps], length, learner.dtype),
-            _padded(visit.dropout_seeds(work.seed), length, "uint32"),
+            padded(visit.batches(work.batch_size, work.seed), length, "int32"),
+            padded(work.factors[done : done + visit.steps], length, program.dtype),
+            padded(visit.dropout_seeds(work.seed), length, "uint32"),
             np.int32(visit.steps),
+            mean_batch,
         )
-        carry, sums = call(kernels.descend, learner, carry, piece.rows(), steps, mean_batch)
+        carry, sums = call(kernels.descend, program, carry, piece.rows(), steps, work.rates)
         totals = totals + np.asarray(sums)
         done += visit.steps
-    return replace(pack(learner, carry), totals=totals, share=work.share)
+    return replace(pack(program, carry), totals=totals, share=work.share)
 
 
-def loss_totals(learner: Learner, state: State, piece: Loaded) -> np.ndarray:
+def loss_totals(program: Program, state: State, piece: Loaded) -> np.ndarray:
     """Return a piece's total weighted loss and total weight, of shape (2,)."""
     from daskmlp.training import kernels
     from daskmlp.training.compiled import call
@@ -128,36 +132,6 @@ def loss_totals(learner: Learner, state: State, piece: Loaded) -> np.ndarray:
     positions = np.arange(length * EVALUATION_BATCH, dtype="int32").reshape(length, -1)
     batches = np.where(positions < piece.count, positions, -1)
     count = np.int32(math.ceil(piece.count / EVALUATION_BATCH))
-    parameters = learner.architecture.unflatten(state.parameters)
-    totals = call(kernels.evaluate, learner, parameters, piece.rows(), batches, count)
+    parameters = program.architecture.unflatten(state.parameters)
+    totals = call(kernels.evaluate, program, parameters, piece.rows(), batches, count)
     return np.asarray(totals, np.float64)
-
-
-def compiled_apply(
-    network: MultilayerPerceptron, rows: int, device: str
-) -> Callable[[Any], np.ndarray]:
-    """Return what ``network.apply`` does for up to `rows` rows, compiled for a device."""
-    import jax
-
-    from daskmlp.training import kernels
-    from daskmlp.training.compiled import call, on_device
-
-    dtype = network.dtype.name
-    learner = Learner(network.architecture, "mse", SGD(), dtype=dtype, device=device).identified()
-    with on_device(device, dtype):
-        parameters = jax.device_put(network.architecture.unflatten(network.parameters))
-
-    def apply(x: Any) -> np.ndarray:
-        outputs = call(kernels.predict, learner, parameters, _padded(dense(x), rows, dtype))
-        return np.asarray(outputs)[: x.shape[0]]
-
-    return apply
-
-
-def _padded(values: np.ndarray, length: int, dtype: str) -> np.ndarray:
-    shape = (length, *values.shape[1:])
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _ALIGNMENT, np.uint8)
-    padded = memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
-    padded[: len(values)] = values
-    return padded

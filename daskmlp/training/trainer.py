@@ -2,84 +2,125 @@
 
 from __future__ import annotations
 
-import hashlib
 import secrets
-from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any
+from dataclasses import KW_ONLY, MISSING, dataclass, replace
+from typing import TYPE_CHECKING, TypeAlias
 
-from daskmlp.data.checks import digest
-from daskmlp.data.chunks import is_lazy, unwrap
-from daskmlp.data.partitions import NoRowsError, partition
-from daskmlp.data.scheduler import Scheduler, active_scheduler
-from daskmlp.network.architecture import INITIALIZERS, MLPArchitecture
-from daskmlp.network.losses import Loss, checked_loss
-from daskmlp.network.perceptron import MultilayerPerceptron, checked_dtype
-from daskmlp.network.storage import PathLike
-from daskmlp.training.arguments import check_choice, check_count, check_number
-from daskmlp.training.checkpoints import Checkpoints
-from daskmlp.training.devices import DEVICES, choose_device
+from numpy.typing import DTypeLike
+
+from daskmlp.data.fingerprints import check_same, fingerprint
+from daskmlp.data.inputs import Inputs, NoRowsError
+from daskmlp.data.partitions import Partitions, partition
+from daskmlp.model.architecture import INITIALIZERS, MLPArchitecture
+from daskmlp.model.losses import Loss, checked_loss
+from daskmlp.model.perceptron import MultilayerPerceptron, checked_dtype
+from daskmlp.model.storage import Stored
+from daskmlp.model.tables import Data, is_lazy
+from daskmlp.training.decisions import Decisions
 from daskmlp.training.job import Job, Stopping
-from daskmlp.training.learner import Learner
 from daskmlp.training.loop import train
-from daskmlp.training.monitor import Callback, Monitor
-from daskmlp.training.optimizers import SGD
+from daskmlp.training.optimizers import SGD, Optimizer
 from daskmlp.training.plan import INITIAL_WEIGHTS, Plan, generator
-from daskmlp.training.progress import Progress, Record
+from daskmlp.training.program import Program, is_own
+from daskmlp.training.progress import Record
 from daskmlp.training.raw_data import for_network
+from daskmlp.training.run import Run, running
+from daskmlp.training.settings import (
+    Circumstances,
+    Values,
+    check_settings,
+    choice,
+    count,
+    documented,
+    number,
+    setting,
+)
 from daskmlp.training.updates import State, UpdatesStrategy
+
+if TYPE_CHECKING:
+    import optax
+
+    Strategy: TypeAlias = UpdatesStrategy | Optimizer | optax.GradientTransformation
+
+
+def _as_strategy(given: Strategy) -> UpdatesStrategy:
+    return given if isinstance(given, UpdatesStrategy) else UpdatesStrategy(given)
+
+
+def _describe_strategy(given: Strategy) -> Stored:
+    strategy = _as_strategy(given)
+    is_ours = isinstance(strategy.optimizer, Optimizer)
+    return vars(strategy) | {"optimizer": repr(strategy.optimizer) if is_ours else "Optax's"}
+
+
+def _check_architecture(name: str, value: object) -> None:
+    if not isinstance(value, MLPArchitecture):
+        raise TypeError(f"{name} must be an MLPArchitecture, not {value!r}.")
 
 
 @dataclass
-class MLPTrainer:
-    """Trains a perceptron by local steps on partitions, combined in every global iteration.
+class TrainerSettings(Circumstances):
+    """The arguments of `MLPTrainer`."""
+
+    architecture: MLPArchitecture = setting(
+        MISSING, Values("MLPArchitecture", _check_architecture, store=repr), "The network."
+    )
+    loss: Loss = setting(
+        "mse",
+        Values("str or callable", store=lambda f: "your own" if is_own(f) else checked_loss(f)),
+        """``"mse"``, ``"l2"``, ``"l1"``, ``"log"``, ``"hinge"``, ``"huber"``, ``"cross_entropy"``,
+        ``"poisson"``, or a ``jax.numpy`` function of (prediction, target), each of shape
+        (n_rows, n_outputs).""",
+    )
+    update_strategy: Strategy = setting(
+        SGD(),
+        Values("optimizer or UpdatesStrategy", store=_describe_strategy),
+        "One of our optimizers or Optax's; an `UpdatesStrategy` also says how updates combine.",
+    )
+    max_iterations: int = setting(1000, count(), "Local steps that each replica takes in all.")
+    batch_size: int = setting(128, count(), "The most rows in a step.")
+    local_iterations: int = setting(50, count(), "Local steps in a global iteration.")
+    seed: int | None = setting(
+        None, count(None, least=0), "Fixes the first weights and the order of rows."
+    )
+    _: KW_ONLY
+    replicas: int | str = setting(
+        "all",
+        count("all"),
+        """How many partitions train at once. ``"all"`` gives each row chunk its own replica; a
+        number gives each replica an equal share of the rows, a partition at a time.""",
+    )
+    initializer: str = setting(
+        "scaled",
+        choice(*INITIALIZERS),
+        "First weights scaled by a layer's inputs, or Ignite's, uniform on [-1, 1).",
+    )
+    dtype: DTypeLike = setting(
+        "float32",
+        Values('{"float32", "float64"}', store=lambda dtype: checked_dtype(dtype).name),
+        "The precision of training and of the model.",
+    )
+    tolerance: float | None = setting(
+        None,
+        number(None),
+        "Stop once the loss has not fallen by this much for `patience` global iterations.",
+    )
+    patience: int = setting(10, count(), "See `tolerance`.")
+    target_loss: float | None = setting(
+        None, number(None), "Stop once the loss is at or below this."
+    )
+
+
+@dataclass
+class MLPTrainer(TrainerSettings):  # noqa: D101
+    __doc__ = f"""Trains a perceptron by local steps on partitions, which are then combined.
 
     It runs on the active ``distributed.Client``, or on threads if there is none. Nothing is
     done to the data: scale it and shuffle it yourself, or use the estimators.
 
     Parameters
     ----------
-    architecture : MLPArchitecture
-        The network.
-    loss : str or callable
-        ``"mse"``, ``"l2"``, ``"l1"``, ``"log"``, ``"hinge"``, ``"huber"``, ``"cross_entropy"``,
-        ``"poisson"``, or a ``jax.numpy`` function of (prediction, target), each of shape
-        (n_rows, n_outputs).
-    update_strategy : optimizer or UpdatesStrategy
-        One of our optimizers or Optax's; an `UpdatesStrategy` also says how updates combine.
-    max_iterations : int
-        Local steps that each replica takes in all.
-    batch_size : int
-        The most rows in a step.
-    local_iterations : int
-        Local steps in a global iteration.
-    seed : int, optional
-        Fixes the first weights and the order of rows.
-    replicas : "all" or int
-        How many partitions train at once. ``"all"`` gives each row chunk its own replica; a
-        number gives each replica an equal share of the rows, a partition at a time.
-    initializer : {"scaled", "uniform"}
-        First weights scaled by a layer's inputs, or Ignite's, uniform on [-1, 1).
-    dtype : {"float32", "float64"}
-        The precision of training and of the model.
-    device : {"auto", "cpu", "gpu"}
-        ``"auto"`` takes the GPU if every worker has one.
-    tolerance : float, optional
-        Stop once the loss has not fallen by this much for `patience` global iterations.
-    patience : int
-        See `tolerance`.
-    target_loss : float, optional
-        Stop once the loss is at or below this.
-    time_limit : float, optional
-        Stop after the global iteration in which this many seconds have passed.
-    checkpoint : path or URL, optional
-        A folder to write checkpoints to, and to resume from.
-    checkpoint_interval : float
-        Seconds between checkpoints.
-    callbacks : callable or list of callable, optional
-        Each gets a `Report` after every global iteration, and may return True to stop.
-    verbose : bool or "auto"
-        Show progress; ``"auto"`` does so in a notebook or terminal.
+    {documented(TrainerSettings)}
 
     Attributes
     ----------
@@ -89,32 +130,11 @@ class MLPTrainer:
         The last fit's model. After Ctrl-C, that of the last complete global iteration.
     """
 
-    architecture: MLPArchitecture
-    loss: Loss = "mse"
-    update_strategy: Any = field(default_factory=SGD)
-    max_iterations: int = 1000
-    batch_size: int = 128
-    local_iterations: int = 50
-    seed: int | None = None
-    _: KW_ONLY
-    replicas: int | str = "all"
-    initializer: str = "scaled"
-    dtype: Any = "float32"
-    device: str = "auto"
-    tolerance: float | None = None
-    patience: int = 10
-    target_loss: float | None = None
-    time_limit: float | None = None
-    checkpoint: PathLike | None = None
-    checkpoint_interval: float = 30.0
-    callbacks: Callback | Iterable[Callback] | None = None
-    verbose: bool | str = "auto"
-
     def __post_init__(self) -> None:
-        self._check_arguments()
+        _program(self)  # Refuses bad arguments now, and not only in a fit.
         self.history_: list[Record] = []
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> MultilayerPerceptron:
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> MultilayerPerceptron:
         """Train a new model.
 
         Parameters
@@ -130,10 +150,10 @@ class MLPTrainer:
         -------
         MultilayerPerceptron
         """
-        return self._run(None, (X, y, sample_weight))
+        return self._train(None, Inputs(X, y, sample_weight))
 
     def update(
-        self, model: MultilayerPerceptron, X: Any, y: Any, sample_weight: Any = None
+        self, model: MultilayerPerceptron, X: Data, y: Data, sample_weight: Data = None
     ) -> MultilayerPerceptron:
         """Train on from `model`, with a new optimizer state; otherwise as `fit`.
 
@@ -149,99 +169,73 @@ class MLPTrainer:
                 "Make the trainer from model.architecture."
             )
         try:
-            return self._run(model, (X, y, sample_weight))
+            return self._train(model, Inputs(X, y, sample_weight))
         except NoRowsError:
             return model
 
-    def _run(
-        self, model: MultilayerPerceptron | None, inputs: tuple[Any, Any, Any]
-    ) -> MultilayerPerceptron:
-        learner = self._check_arguments()
-        if inputs[1] is None:
+    def _train(self, start: MultilayerPerceptron | None, inputs: Inputs) -> MultilayerPerceptron:
+        _program(self)
+        if inputs.y is None:
             raise ValueError("Training needs targets, but y is None.")
-        checkpoints = Checkpoints(self.checkpoint, self.checkpoint_interval)
-        with Monitor(self.callbacks, self.verbose, self.time_limit) as monitor:
-            try:
-                with active_scheduler(inputs, monitor.waiting) as scheduler:
-                    device = choose_device(self.device, scheduler)
-                    learner = replace(learner, device=device.kind).identified(scheduler)
-                    job = self._job(scheduler, learner, model, inputs, checkpoints)
-                    return self._keep(train(job, scheduler, device, checkpoints, monitor))
-            except KeyboardInterrupt:
-                if monitor.latest is not None:
-                    self._keep(monitor.latest)
-                raise
-
-    def _job(
-        self,
-        scheduler: Scheduler,
-        learner: Learner,
-        model: MultilayerPerceptron | None,
-        inputs: tuple[Any, Any, Any],
-        checkpoints: Checkpoints,
-    ) -> Job:
-        each_chunk = self.replicas == "all"
-        X = unwrap(inputs[0], merge=not each_chunk)
-        data = partition(scheduler, X, *inputs[1:], resize=not each_chunk, min_rows=self.batch_size)
-        if checkpoints.enabled:
-            checkpoints.claim(**self._settings(learner, model))
-            checkpoints.claim(data=scheduler.compute(digest(data)))
-        fresh_seed = secrets.randbits(32) if self.seed is None else self.seed
-        seed = checkpoints.choices.setdefault("seed", fresh_seed)
-        # An array in memory is one chunk, even if it is large enough to travel in several.
-        replicas = 1 if each_chunk and not is_lazy(X) else self.replicas
-        plan = Plan.over(data.rows, replicas, self.batch_size, self.local_iterations, seed)
-        if model is None:
-            rng = generator(seed, INITIAL_WEIGHTS)
-            parameters = self.architecture.initial_parameters(rng, self.initializer)
-        else:
-            parameters = model.parameters
-        patience = None if self.tolerance is None else self.patience
-        return Job(
-            for_network(data, learner, scheduler),
-            learner,
-            self._strategy(),
-            replace(plan, steps=self.max_iterations),
-            State(parameters.astype(learner.dtype)),
-            stopping=Stopping(patience, self.tolerance or 0, self.target_loss),
-        )
-
-    def _keep(self, progress: Progress) -> MultilayerPerceptron:
-        self.history_ = progress.history
-        self.model_ = MultilayerPerceptron(
-            self.architecture, progress.result.parameters, self.dtype
-        )
+        inputs = inputs.unwrapped(merge=self.replicas != "all")
+        seed = secrets.randbits(32) if self.seed is None else self.seed
+        fresh = Decisions.of("MLPTrainer", self, start.parameters if start else None, seed)
+        with running(self, inputs) as run:
+            decisions, settings = run.resume(fresh, self)
+            data, decisions = _partitions(run, inputs, settings, decisions)
+            progress = train(_job(run, data, inputs, settings, decisions, start), run)
+            self.history_, parameters = progress.history, progress.result.parameters
+            self.model_ = MultilayerPerceptron(self.architecture, parameters, settings.dtype)
         return self.model_
 
-    def _strategy(self) -> UpdatesStrategy:
-        given = self.update_strategy
-        return given if isinstance(given, UpdatesStrategy) else UpdatesStrategy(given)
 
-    def _settings(self, learner: Learner, model: MultilayerPerceptron | None) -> dict[str, Any]:
-        """Return what decides the outcome, for a checkpoint to be known by."""
-        names = ["max_iterations", "batch_size", "local_iterations", "seed", "replicas"]
-        names += ["initializer", "tolerance", "patience", "target_loss"]
-        return {
-            "kind": "MLPTrainer",
-            **{name: getattr(self, name) for name in names},
-            **learner.settings(),
-            **{
-                name: value for name, value in vars(self._strategy()).items() if name != "optimizer"
-            },
-            "starting__model": model and hashlib.sha256(model.parameters.data).hexdigest(),
-        }
+def _program(settings: TrainerSettings) -> Program:
+    check_settings(settings)
+    optimizer = _as_strategy(settings.update_strategy).compiled_optimizer
+    dtype = checked_dtype(settings.dtype).name
+    return Program(settings.architecture, checked_loss(settings.loss), optimizer, dtype=dtype)
 
-    def _check_arguments(self) -> Learner:
-        if not isinstance(self.architecture, MLPArchitecture):
-            raise TypeError(f"architecture must be an MLPArchitecture, not {self.architecture!r}.")
-        for name in ("max_iterations", "batch_size", "local_iterations", "patience"):
-            check_count(name, getattr(self, name))
-        check_count("seed", self.seed, None, least=0)
-        check_count("replicas", self.replicas, "all")
-        for name in ("tolerance", "target_loss", "time_limit"):
-            check_number(name, getattr(self, name), None)
-        check_number("checkpoint_interval", self.checkpoint_interval)
-        check_choice("initializer", self.initializer, INITIALIZERS)
-        check_choice("device", self.device, DEVICES)
-        loss, dtype = checked_loss(self.loss), checked_dtype(self.dtype).name
-        return Learner(self.architecture, loss, self._strategy().optimizer, dtype=dtype)
+
+def _partitions(
+    run: Run, inputs: Inputs, settings: TrainerSettings, decisions: Decisions
+) -> tuple[Partitions, Decisions]:
+    """Cut up the rows, and for a checkpoint record which they are."""
+    earlier = decisions.preparation.fingerprints
+    layout, resize = earlier[0] if earlier else None, settings.replicas != "all"
+    data = partition(run.scheduler, inputs, layout, resize=resize, min_rows=settings.batch_size)
+    if earlier is None:
+        return data, decisions
+    found = (run.scheduler.compute(fingerprint(data)),)
+    check_same(earlier, found)
+    return data, replace(decisions, preparation=replace(decisions.preparation, fingerprints=found))
+
+
+def _job(
+    run: Run,
+    data: Partitions,
+    inputs: Inputs,
+    settings: TrainerSettings,
+    decisions: Decisions,
+    start: MultilayerPerceptron | None,
+) -> Job:
+    program = replace(_program(settings), device=run.device.kind).identified(run.scheduler)
+    architecture, seed = settings.architecture, decisions.preparation.seed
+    # An array in memory is one chunk, even if it is large enough to travel in several.
+    replicas = 1 if settings.replicas == "all" and not is_lazy(inputs.X) else settings.replicas
+    plan = Plan.over(data.rows, replicas, settings.batch_size, settings.local_iterations, seed)
+    if start is None:
+        rng = generator(seed, INITIAL_WEIGHTS)
+        parameters = architecture.initial_parameters(rng, settings.initializer)
+    else:
+        parameters = start.parameters
+    patience = None if settings.tolerance is None else settings.patience
+    return Job(
+        data=for_network(data, program, run.scheduler),
+        target_width=1 if inputs.y.ndim == 1 else architecture.n_outputs,
+        program=program,
+        strategy=_as_strategy(settings.update_strategy),
+        plan=replace(plan, steps=settings.max_iterations),
+        start=State(parameters.astype(program.dtype)),
+        decisions=decisions.with_code(program.own_code),
+        stopping=Stopping(patience, settings.tolerance or 0, settings.target_loss),
+    )

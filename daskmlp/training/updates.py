@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from daskmlp.training.arguments import check_choice, check_number
+from daskmlp.model.arguments import check_choice, check_number
+from daskmlp.model.storage import Stored
 from daskmlp.training.optimizers import Optimizer
+
+if TYPE_CHECKING:
+    import optax
 
 
 @dataclass(frozen=True)
@@ -47,25 +51,19 @@ class State:
         """Tell whether the weights and the loss are free of NaN and infinity."""
         return bool(np.isfinite(self.totals).all() and np.isfinite(self.parameters).all())
 
-    def to_arrays(self, prefix: str) -> dict[str, np.ndarray]:
-        """Name the arrays, for a file."""
-        arrays = {name: getattr(self, name) for name in ("parameters", "moments", "velocity")}
-        arrays |= {f"counter{i}": counter for i, counter in enumerate(self.counters)}
-        return {f"{prefix}.{name}": array for name, array in arrays.items() if array is not None}
+    def stored(self) -> Stored:
+        """Describe the state for a file."""
+        names = ("parameters", "moments", "counters", "velocity")
+        return {name: getattr(self, name) for name in names}
 
     @classmethod
-    def from_arrays(cls, arrays: Any, prefix: str) -> State:
-        """Undo `to_arrays`."""
-        count = sum(name.startswith(f"{prefix}.counter") for name in arrays)
-        return cls(
-            arrays[f"{prefix}.parameters"],
-            arrays.get(f"{prefix}.moments"),
-            tuple(arrays[f"{prefix}.counter{i}"] for i in range(count)),
-            arrays.get(f"{prefix}.velocity"),
-        )
+    def restored(cls, stored: Stored) -> State:
+        """Undo `stored`."""
+        return replace(cls(**stored), counters=tuple(stored["counters"]))
 
     def __sizeof__(self) -> int:
-        return sum(array.nbytes for array in self.to_arrays("").values())
+        arrays = (self.parameters, self.moments, self.velocity)
+        return sum(array.nbytes for array in arrays if array is not None)
 
 
 @dataclass(frozen=True)
@@ -84,7 +82,7 @@ class UpdatesStrategy:
         Nesterov momentum across global iterations, which makes up for averaging many replicas.
     """
 
-    optimizer: Any
+    optimizer: Optimizer | optax.GradientTransformation
     combine: str = "average"
     outer_learning_rate: float = 1.0
     outer_momentum: float = 0.0
@@ -99,6 +97,11 @@ class UpdatesStrategy:
         check_choice("combine", self.combine, ("average", "sum"))
         check_number("outer_learning_rate", self.outer_learning_rate, positive=True)
         check_number("outer_momentum", self.outer_momentum, below=1)
+
+    @property
+    def compiled_optimizer(self) -> type[Optimizer] | optax.GradientTransformation:
+        """What a program is compiled from: of one of ours, only its kind."""
+        return type(self.optimizer) if isinstance(self.optimizer, Optimizer) else self.optimizer
 
     def gain(self, replicas: int) -> float:
         """Return what the average update is multiplied by."""

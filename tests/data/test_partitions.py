@@ -8,19 +8,22 @@ import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from daskmlp.data.blocks import dense, join
+from daskmlp.data.inputs import Inputs
 from daskmlp.data.partitions import partition
-from daskmlp.data.scheduler import PlanTooLargeError, active_scheduler
+from daskmlp.data.rows import join_rows
 from daskmlp.data.shuffle import shuffled
+from daskmlp.execution.active import active_scheduler
+from daskmlp.execution.scheduler import PlanTooLargeError
+from daskmlp.model.tables import dense
 
 X = np.arange(400.0).reshape(100, 4)
 y = np.arange(100)
 
 
 def collect(data, scheduler):
-    blocks = list(scheduler.map_in_order(data.blocks))
+    blocks = list(scheduler.map_in_order(data.parts))
     assert [len(block) for block in blocks] == data.rows
-    return join(*blocks)
+    return join_rows(*blocks)
 
 
 def frame():
@@ -44,7 +47,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("resize", [True, False])
 def test_any_layout_gives_aligned_rows(layout, resize, anywhere):
     with active_scheduler() as scheduler:
-        block = collect(partition(scheduler, *LAYOUTS[layout](), resize=resize), scheduler)
+        block = collect(partition(scheduler, Inputs(*LAYOUTS[layout]()), resize=resize), scheduler)
     np.testing.assert_array_equal(dense(block.x), X)
     np.testing.assert_array_equal(block.y, y)
 
@@ -52,13 +55,17 @@ def test_any_layout_gives_aligned_rows(layout, resize, anywhere):
 def test_unequal_totals_are_refused_before_anything_is_computed():
     exploding = da.from_array(X, (50, 4)).map_blocks(lambda block: 1 / 0, meta=X[:0])
     with active_scheduler() as scheduler, pytest.raises(ValueError, match="X has 100, y has 99"):
-        partition(scheduler, exploding, y[:99])
+        partition(scheduler, Inputs(exploding, y[:99]))
 
 
 def test_small_chunks_are_joined_and_large_ones_split():
     with active_scheduler() as scheduler:
-        assert partition(scheduler, da.from_array(X, (2, 4))).rows == [100]
-        assert partition(scheduler, np.zeros((400_000, 1))).rows == [133_334, 133_333, 133_333]
+        assert partition(scheduler, Inputs(da.from_array(X, (2, 4)))).rows == [100]
+        assert partition(scheduler, Inputs(np.zeros((400_000, 1)))).rows == [
+            133_334,
+            133_333,
+            133_333,
+        ]
 
 
 def test_a_shared_upstream_graph_is_computed_once():
@@ -66,7 +73,7 @@ def test_a_shared_upstream_graph_is_computed_once():
     read = dask.delayed(lambda i: reads.append(i) or pd.DataFrame({"a": [i] * 5, "y": 1}))
     table = dd.from_delayed([read(i) for i in range(4)], meta={"a": int, "y": int})
     with active_scheduler() as scheduler:
-        data = partition(scheduler, table[["a"]], table.y)
+        data = partition(scheduler, Inputs(table[["a"]], table.y))
         collect(data, scheduler)
         collect(data, scheduler)
     assert sorted(reads) == [0, 1, 2, 3]
@@ -75,7 +82,7 @@ def test_a_shared_upstream_graph_is_computed_once():
 def test_a_chunk_too_large_for_a_worker_is_refused():
     with dask.config.set({"daskmlp.memory-limit": "1GB"}), active_scheduler() as scheduler:
         with pytest.raises(PlanTooLargeError, match="smaller chunks"):
-            partition(scheduler, da.zeros((10**6, 100), chunks=-1))
+            partition(scheduler, Inputs(da.zeros((10**6, 100), chunks=-1)))
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)
@@ -84,7 +91,9 @@ def test_a_shuffle_keeps_every_row_with_its_label(sizes):
     labels = np.arange(sum(sizes))
     with active_scheduler() as scheduler:
         features = da.from_array(-labels[:, None], (tuple(sizes), 1))
-        data = shuffled(partition(scheduler, features, labels, resize=False), scheduler, seed=0)
+        data = shuffled(
+            partition(scheduler, Inputs(features, labels), resize=False), scheduler, seed=0
+        )
         block = collect(data, scheduler)
     np.testing.assert_array_equal(np.sort(block.y), labels)
     np.testing.assert_array_equal(block.x[:, 0], -block.y)
@@ -94,8 +103,10 @@ def test_a_shuffle_mixes_fully_even_when_it_spills(anywhere, tmp_path):
     labels = np.repeat(np.arange(30), 3000)
     config = {"daskmlp.memory-limit": "2MB", "temporary-directory": str(tmp_path)}
     with dask.config.set(config), active_scheduler() as scheduler:
-        data = partition(scheduler, da.from_array(labels[:, None], 3000), labels, resize=False)
-        blocks = list(scheduler.map_in_order(shuffled(data, scheduler, seed=0).blocks))
+        data = partition(
+            scheduler, Inputs(da.from_array(labels[:, None], 3000), labels), resize=False
+        )
+        blocks = list(scheduler.map_in_order(shuffled(data, scheduler, seed=0).parts))
     for block in blocks:
         assert np.bincount(block.y, minlength=30) == pytest.approx(len(block) / 30, rel=0.5)
     assert not list(tmp_path.iterdir())
@@ -103,4 +114,4 @@ def test_a_shuffle_mixes_fully_even_when_it_spills(anywhere, tmp_path):
 
 def test_a_shuffle_without_scratch_space_is_refused():
     with active_scheduler() as scheduler, pytest.raises(PlanTooLargeError, match="scratch"):
-        shuffled(partition(scheduler, X), scheduler, seed=0, size=10**16)
+        shuffled(partition(scheduler, Inputs(X)), scheduler, seed=0, size=10**16)

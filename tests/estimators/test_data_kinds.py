@@ -12,7 +12,7 @@ import xarray
 import zarr
 
 from daskmlp import MLPClassifier, MLPRegressor, load
-from daskmlp.data.features import MAX_CATEGORIES
+from daskmlp.data.learning import MAX_CATEGORIES
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 4))
@@ -165,7 +165,7 @@ def test_labels_of_any_type_come_back_with_early_stopping_and_from_a_file(names,
 
 
 def test_a_class_only_in_the_last_chunk(monkeypatch):
-    monkeypatch.setattr("daskmlp.data.partitions.PARTITION_ROWS", 100)
+    monkeypatch.setattr("daskmlp.execution.sizes.PARTITION_ROWS", 100)
     labels = np.r_[y[:570], [2] * 30]
     features = np.c_[X, labels == 2]
     model = classifier().fit(da.from_array(features, 100), da.from_array(labels, 100))

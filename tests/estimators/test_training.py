@@ -135,7 +135,7 @@ def test_without_preprocessing_the_network_takes_the_raw_rows():
 
 @pytest.mark.parametrize("order", ["mixed", "label", "feature", "category"])
 def test_ordered_rows_are_shuffled_and_mixed_ones_are_not(order, monkeypatch, anywhere):
-    monkeypatch.setattr("daskmlp.data.partitions.PARTITION_ROWS", 500)
+    monkeypatch.setattr("daskmlp.execution.sizes.PARTITION_ROWS", 500)
     frame = pd.DataFrame(X, columns=list("abcd")).assign(
         kind=np.array(list("uv"))[np.arange(4000) % 2]
     )
@@ -148,7 +148,7 @@ def test_ordered_rows_are_shuffled_and_mixed_ones_are_not(order, monkeypatch, an
 
 
 def test_two_chunks_of_one_class_each(monkeypatch):
-    monkeypatch.setattr("daskmlp.data.partitions.PARTITION_ROWS", 2000)
+    monkeypatch.setattr("daskmlp.execution.sizes.PARTITION_ROWS", 2000)
     rows, chunks = np.argsort(y), tuple(np.bincount(y))
     model = classifier(replicas=2).fit(da.from_array(X[rows], (chunks, 4)), y[rows])
     assert model.score(X, y) > classifier(replicas=2).fit(X, y).score(X, y) - 0.01
@@ -161,7 +161,7 @@ def test_a_warm_start_continues_the_optimizer_even_through_a_file(tmp_path):
     copies = [model, load(tmp_path / "model"), pickle.loads(pickle.dumps(model))]
     for copy in copies:
         copy.fit(X, y)
-        assert copy.history_[-1]["step"] == copy._fitted.state.counters[0] == 2 * steps
+        assert copy.history_[-1]["step"] == copy._record.state.counters[0] == 2 * steps
         np.testing.assert_array_equal(copy.model_.parameters, model.model_.parameters)
 
 
@@ -210,7 +210,7 @@ def test_a_saved_estimator_keeps_everything_and_predicts_without_jax(tmp_path):
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_classification_metrics_match_scikit_learns(classes, anywhere, monkeypatch):
-    monkeypatch.setattr("daskmlp.data.partitions.PARTITION_ROWS", 700)
+    monkeypatch.setattr("daskmlp.execution.sizes.PARTITION_ROWS", 700)
     labels, w = y + (classes == 3) * (X[:, 2] > 1), RNG.random(4000)
     model = classifier(max_epochs=1).fit(X, labels)
     found = model.evaluate(da.from_array(X, 700), da.from_array(labels, 900), w)
@@ -229,7 +229,7 @@ def test_classification_metrics_match_scikit_learns(classes, anywhere, monkeypat
 
 
 def test_regression_metrics_match_scikit_learns(monkeypatch):
-    monkeypatch.setattr("daskmlp.data.partitions.PARTITION_ROWS", 700)
+    monkeypatch.setattr("daskmlp.execution.sizes.PARTITION_ROWS", 700)
     targets, w = X[:, :2] ** 2 + 1e8, RNG.random(4000)
     model = regressor(max_epochs=1).fit(X, targets)
     peers = {

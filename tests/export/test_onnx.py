@@ -7,11 +7,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from daskmlp import MLPArchitecture, MLPClassifier, MLPRegressor, MultilayerPerceptron, load
-from daskmlp.data.columns import Schema
 from daskmlp.export import to_onnx
-from daskmlp.export.preparation import _date_parts
 from daskmlp.export.tracing import Graph
-from daskmlp.network.activations import ACTIVATIONS
+from daskmlp.model.activations import ACTIVATIONS
+from daskmlp.model.schema import date_parts
 
 QUICK = {"hidden_layer_sizes": (8,), "max_epochs": 3, "batch_size": 64, "random_state": 0}
 X = np.random.default_rng(0).normal(size=(300, 3)).astype(np.float32)
@@ -61,9 +60,9 @@ def test_a_table_with_everything(exported, tmp_path):
     y = np.where(frame["size"] > 0, "large", np.where(frame["colour"] == "red", "röd", "other"))
     MLPClassifier(**QUICK, embeddings=True).fit(frame, y).save(tmp_path / "model")
     model = load(tmp_path / "model")
-    embedding = model.model_.architecture.embedding
-    assert embedding.periodic
-    assert [bool(width) for _, width in embedding.categories] == [False, True]
+    waves, categories = model.model_.architecture.embedding
+    assert waves.columns
+    assert [bool(width) for width in categories.widths] == [False, True]
 
     frame.loc[:3, "size"] = [9.0, -400.0, 1e30, -1e30]
     frame.loc[4, ["colour", "shop", "constant"]] = ["unseen", "unseen", 5.0]
@@ -90,11 +89,12 @@ def test_a_table_of_categories_alone(exported):
 def test_the_calendar_agrees_with_pandas_for_centuries():
     dates = pd.Series(pd.date_range("1696-01-01", "2204-01-01", freq="23h7min1s"))
     graph = Graph(["t"])
-    parts = _date_parts(graph.input("t", np.float64))
+    parts = date_parts(graph.input("t", np.float64))
     model = graph.finish("dates", {f"part{i}": part for i, part in enumerate(parts)})
     given = dates.to_numpy("datetime64[s]").astype(np.float64)
     found = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"t": given})
-    expected, _ = Schema(1, ("t",), ("date",)).split(pd.DataFrame({"t": dates}))
+    hours = (dates - dates.dt.normalize()).dt.total_seconds() / 3600
+    expected = np.c_[given / 86_400, dates.dt.day_of_year - 1, dates.dt.day_of_week, hours]
     assert_allclose(np.transpose(found), expected, rtol=0, atol=1e-9)
 
 

@@ -1,13 +1,18 @@
 """Files that a release wrote must open in every later one. Never write these again."""
 
+import importlib.util
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 
-from daskmlp import MLPClassifier, load
+from daskmlp import MLPClassifier, Model, load, read_dataset
+from daskmlp.cli import main
+from daskmlp.estimators import recipe
+from daskmlp.model.storage import VERSIONS
 
 HERE = Path(__file__).parent / "version-1"
 ROWS = np.arange(300)
@@ -21,6 +26,63 @@ TABLE = pd.DataFrame(
 )
 LABELS = np.where(ROWS % 3, "no", "yes")
 SETTINGS = {"hidden_layer_sizes": (4,), "embeddings": True, "replicas": 2, "random_state": 0}
+
+spec = importlib.util.spec_from_file_location("cases", HERE.with_name("cases.py"))
+spec.loader.exec_module(cases := importlib.util.module_from_spec(spec))
+
+
+@pytest.fixture(params=range(1, max(VERSIONS.values()) + 1), ids="version-{}".format)
+def kept(request):
+    """A version's folder, and what the release that wrote it predicted."""
+    folder = HERE.with_name(f"version-{request.param}")
+    return folder, np.load(folder / "expected.npz")
+
+
+@pytest.mark.parametrize("name", cases.MODELS)
+def test_a_model_predicts_and_trains_on_as_it_did(kept, name, tmp_path):
+    (folder, expected), (estimator, arguments) = kept, cases.MODELS[name]
+    functions = {"snake": cases.snake}
+    Model.load(folder / f"model-{name}.safetensors", functions).save(tmp_path / "again")
+    for path in (folder / f"model-{name}.safetensors", tmp_path / "again"):
+        model = load(path, functions)
+        assert model.get_params() == estimator.get_params()
+        assert_allclose(cases.outputs(model, arguments[0]), expected[f"model-{name}"], 1e-5, 1e-7)
+    model.set_params(warm_start=True, early_stopping=False).fit(*arguments)
+    assert_allclose(model.model_.parameters, expected[f"warm-{name}"], atol=2e-3)
+
+
+@pytest.mark.parametrize("name", cases.CHECKPOINTS)
+def test_a_checkpoint_ends_as_it_would_have_whatever_the_rules_are_now(
+    kept, name, tmp_path, monkeypatch
+):
+    folder, expected = kept
+    monkeypatch.setattr(recipe.Recipe, "choose", None)
+    (tmp_path / "fit").mkdir()
+    shutil.copy(
+        folder / f"checkpoint-{name}.safetensors", tmp_path / "fit/checkpoint-000001.safetensors"
+    )
+    seen = []
+    model = cases.fit(name, tmp_path, seen.append).model_
+    assert seen[0].iteration == cases.STOPPED_AT + 1
+    assert_allclose(model.parameters, expected[f"checkpoint-{name}"], atol=2e-3)
+
+
+def test_a_model_of_the_command_remembers_how_its_file_was_read(kept, tmp_path):
+    folder, expected = kept
+    model, out = str(folder / "model-command.safetensors"), str(tmp_path / "out.parquet")
+    csv = cases.coded_csv(tmp_path / "coded.csv")
+    main(["predict", model, csv, "--probabilities", "--out", out], standalone_mode=False)
+    assert_allclose(pd.read_parquet(out)["probability_yes"][:12], expected["model-command"], 1e-5)
+    assert load(model).csv_options_ == {"missing": ["-999"], "text": ["zip"]}
+
+
+def test_a_store_of_arrays(kept):
+    data = read_dataset(kept[0] / "arrays.zarr")
+    rows = data.ids.compute()["key"].to_numpy()
+    assert sorted(rows) == [0, 1, 2, 3, 4]
+    assert_allclose(data.X, cases.X[rows])
+    assert_array_equal(data.y, cases.SIGNS[rows])
+    assert_array_equal(data.sample_weight, rows / 2)
 
 
 def test_a_version_1_perceptron():

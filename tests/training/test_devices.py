@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 from daskmlp import MLPClassifier, load
-from daskmlp.data.blocks import Block
+from daskmlp.data.rows import Rows
 from daskmlp.estimators.recipe import SETTINGS, Recipe, Workload
+from daskmlp.execution.devices import Device, card_index, device_for, local_device
+from daskmlp.inference.placement import compiled_forward
 from daskmlp.training import tasks
-from daskmlp.training.devices import Device, card_index, device_for, local_device
 from daskmlp.training.plan import Piece
 
 X = np.random.default_rng(0).normal(size=(5000, 8)).astype("float32")
@@ -56,7 +57,7 @@ def test_starting_jax_leaves_nothing_for_later_workers_to_inherit():
 def test_the_compiled_forward_pass_gives_what_numpy_gives():
     network = MLPClassifier(max_epochs=1, embeddings=True).fit(X, y).model_
     np.testing.assert_allclose(
-        tasks.compiled_apply(network, 64, "cpu")(X[:50]), network.apply(X[:50]), atol=1e-5
+        compiled_forward(network, 64, "cpu")(X[:50]), network.apply(X[:50]), atol=1e-5
     )
 
 
@@ -78,7 +79,7 @@ def test_a_fit_moves_between_devices(first, second, tmp_path):
 
 def test_a_piece_that_arrives_from_another_worker_does_not_start_jax():
     # Started outside a task, JAX would take every core, and give other last bits.
-    piece = tasks.load(Block(X, y.astype(int)), Piece(0, 0, 5000), 5120, 0, "float32", "cpu")
+    piece = tasks.load(Rows(X, y.astype(int)), Piece(0, 0, 5000), 5120, 0, "float32", "cpu")
     script = "import pickle, sys; pickle.load(sys.stdin.buffer); assert 'jax' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], input=pickle.dumps(piece), check=True)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(piece)).rows().x[:5000], X)

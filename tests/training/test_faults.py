@@ -17,7 +17,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from daskmlp import MLPClassifier, load
-from daskmlp.data.scheduler import active_scheduler
+from daskmlp.execution.active import active_scheduler
 
 DATA = """
 import numpy as np
@@ -40,7 +40,7 @@ LOOPBACK = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "
 
 @pytest.fixture(autouse=True)
 def small_partitions(monkeypatch):
-    monkeypatch.setattr("daskmlp.data.partitions.PARTITION_ROWS", 500)
+    monkeypatch.setattr("daskmlp.execution.sizes.PARTITION_ROWS", 500)
 
 
 def fit(**settings):
@@ -131,8 +131,8 @@ def test_the_wait_for_a_worker_can_be_limited():
 
 def test_a_killed_driver_resumes(cluster, undisturbed, tmp_path):
     script = DATA + textwrap.dedent(f"""
-        import os, sys, dask.array as da, distributed, daskmlp, daskmlp.data.partitions
-        daskmlp.data.partitions.PARTITION_ROWS = 500
+        import os, sys, dask.array as da, distributed, daskmlp, daskmlp.execution.sizes
+        daskmlp.execution.sizes.PARTITION_ROWS = 500
         client = distributed.Client({cluster.scheduler_address!r})
         def die(report):
             print(report.iteration, flush=True)

@@ -110,7 +110,7 @@ def test_two_iterations_on_unequal_partitions_match_numpy(strategy, reference, a
 @pytest.mark.parametrize("replicas", [1, 2, 7])
 def test_every_row_has_equal_influence_whatever_the_chunks(replicas, monkeypatch):
     # Each row has a weight of its own, which moves only when that row is visited.
-    monkeypatch.setattr("daskmlp.data.partitions.PARTITION_ROWS", 8)
+    monkeypatch.setattr("daskmlp.execution.sizes.PARTITION_ROWS", 8)
     architecture = MLPArchitecture(56).with_layer(1, "linear", bias=False)
     rows = da.from_array(np.eye(56), ((1, 40, 0, 15), 56))
     trainer = MLPTrainer(architecture, "l1", SGD(0.01), 56 // replicas, 1, 5, 0, replicas=replicas)
@@ -175,7 +175,7 @@ def test_the_layout_of_chunks_does_not_change_the_model(tmp_path, anywhere):
 
 @pytest.mark.parametrize("replicas", ["all", 2])
 def test_streaming_gives_the_cached_weights(replicas, monkeypatch):
-    monkeypatch.setattr("daskmlp.data.partitions.PARTITION_ROWS", 10)
+    monkeypatch.setattr("daskmlp.execution.sizes.PARTITION_ROWS", 10)
     trainer = linear_trainer(batch_size=4, replicas=replicas, max_iterations=30, local_iterations=4)
     cached = trainer.fit(da.from_array(X, (10, 3)), y)
     for limit in ("1kB", "120kB"):  # Room for no piece, and for four.
@@ -199,7 +199,7 @@ def test_own_functions_train_as_ours_do_and_compile_once(client):
     expected = linear_trainer(architecture=architecture).fit(rows, y)
 
     def programs():
-        from daskmlp.training.compiled import _slot
+        from daskmlp.execution.compiling import _slot
 
         return _slot.cache_info().misses
 

@@ -1,0 +1,124 @@
+"""Dask's collections as lists of row chunks, and such lists as frames."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeGuard
+
+import numpy as np
+from dask.base import collections_to_expr, tokenize
+from dask.core import flatten
+from dask.delayed import Delayed
+from dask.optimization import cull
+from dask.utils import key_split
+
+from daskmlp.execution.process import dask_setting
+
+if TYPE_CHECKING:
+    import dask.array as da
+    import dask.dataframe as dd
+    import pandas as pd
+
+    Frame = dd.DataFrame | dd.Series
+
+# Array layers that cost no more to run again than reading a spilled copy would.
+_CHEAP_LAYERS = {
+    "add",
+    "array",
+    "astype",
+    "concatenate",
+    "getitem",
+    "mul",
+    "reshape",
+    "sub",
+    "truediv",
+}
+# Dask's shuffle through disk orders rows differently on every run.
+_repeatable_shuffles = dask_setting("dataframe.shuffle.method", "tasks")
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """The row chunks of a lazy input.
+
+    Attributes
+    ----------
+    values : list of Delayed
+        Each holds only the graph that it needs, so using one costs the same among 20,000.
+    rows : list of int or None
+        Rows in each chunk, if known.
+    costly : bool
+        Whether computing a chunk again is worth avoiding.
+    """
+
+    values: list[Delayed]
+    rows: list[int] | None
+    costly: bool
+
+
+def frame_of(values: Sequence[Delayed], empty: pd.DataFrame | pd.Series) -> dd.DataFrame:
+    """Return a Dask frame or series of some partitions, which `lazy_chunks` will hand back."""
+    import dask.dataframe as dd
+
+    frame = dd.from_delayed(values, meta=empty, verify_meta=False)
+    # The token tells whether the frame has been changed in place since.
+    vars(frame)["_made_of"] = tokenize(frame), list(values)
+    return frame
+
+
+def lazy_chunks(inputs: Mapping[str, da.Array | Frame], remote: bool = False) -> dict[str, Chunks]:
+    """Split Dask arrays and data frames into row chunks, keeping the same rows side by side."""
+    chunks = {name: _array_chunks(v, remote) for name, v in inputs.items() if is_array(v)}
+    frames: dict = {name: values for name, values in inputs.items() if name not in chunks}
+    for name, values in zip(frames, _partitions(list(frames.values()), remote), strict=True):
+        chunks[name] = Chunks(values, rows=None, costly=True)
+    firsts = [key for part in chunks.values() for key in part.values[0].dask]
+    if len(chunks) > 1 and "zpartd" in map(key_split, firsts):
+        raise ValueError(
+            "The data went through Dask's disk shuffle, which would not keep each row with its "
+            "label. Pass the data frames themselves, not .values, or persist() the frame first."
+        )
+    return {name: chunks[name] for name in inputs}
+
+
+def is_array(values: object) -> TypeGuard[da.Array]:
+    """Tell a Dask array from a Dask frame, whose columns may have any attribute's name."""
+    return hasattr(type(values), "numblocks")
+
+
+def whole_rows(array: da.Array) -> da.Array:
+    """Join the chunks of a Dask array along every axis but the first."""
+    if all(len(sizes) == 1 for sizes in array.chunks[1:]):
+        return array
+    return array.rechunk(dict.fromkeys(range(1, array.ndim), -1), method="tasks")
+
+
+def _array_chunks(array: da.Array, remote: bool) -> Chunks:
+    layers = {key_split(name) for name in array.dask.layers}
+    computed = {name for name in layers - _CHEAP_LAYERS if "from-zarr" not in name}
+    # An "array" layer carries its data, which a cluster should be sent only once.
+    costly = bool(computed) or (remote and "array" in layers)
+    array = whole_rows(array)
+    rows = None if np.isnan(array.shape[0]) else list(array.chunks[0])
+    return Chunks(_separate(dict(array.__dask_graph__()), array.__dask_keys__()), rows, costly)
+
+
+def _partitions(frames: Sequence[Frame], remote: bool) -> list[list[Delayed]]:
+    made_of = [vars(frame).get("_made_of") for frame in frames]
+    own = [
+        made[1] for made, f in zip(made_of, frames, strict=True) if made and made[0] == tokenize(f)
+    ]
+    if len(own) == len(frames):
+        return [list(values) for values in own]
+    # Optimised apart, as ``to_delayed`` would, the X and y of one merged or sorted frame would
+    # each get a shuffle of their own. Fusing would copy the read that they share.
+    with nullcontext() if remote else _repeatable_shuffles:
+        together = collections_to_expr(list(frames)).optimize(fuse=False)
+        graph = together.__dask_graph__()
+    return [_separate(graph, keys) for keys in together.__dask_keys__()]
+
+
+def _separate(graph: dict, keys: list) -> list[Delayed]:
+    return [Delayed(key, cull(graph, [key])[0]) for key in flatten(keys)]

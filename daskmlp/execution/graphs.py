@@ -1,0 +1,60 @@
+"""Small pieces for building ``dask.delayed`` graphs."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from uuid import uuid4
+
+import numpy as np
+from dask import delayed
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+
+FAN_IN = 4
+
+
+def task(name: str, function: Callable, /, *inputs: Delayed, **constants: object) -> Delayed:
+    """Delay ``function(*inputs, **constants)`` under a name that reads well on the dashboard.
+
+    Dask neither searches the constants for collections nor takes their strings for keys.
+    """
+    return delayed(partial(function, **constants), name=name)(*inputs, dask_key_name=_key(name))
+
+
+def constant(name: str, value: object) -> Delayed:
+    """Put a value into a graph once, however many tasks use it."""
+    return task(name, _identity, value=value)
+
+
+def tree(name: str, combine: Callable, values: Sequence[Delayed]) -> Delayed:
+    """Reduce values with ``combine(*few)``, in a tree of fixed shape and order."""
+    return task(name, combine, *branches(name, combine, values))
+
+
+def branches(name: str, combine: Callable, values: Sequence[Delayed]) -> list[Delayed]:
+    """Build all of a reduction tree but its root, and return the root's few inputs."""
+    level = list(values)
+    while len(level) > FAN_IN:
+        level = [task(name, combine, *level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
+    return level
+
+
+def add(*values: np.ndarray | float) -> np.ndarray | float:
+    """Add numbers or arrays; the `combine` of a `tree` that sums."""
+    return sum(values)
+
+
+def merged_graph(values: Iterable[Delayed]) -> dict:
+    """Return the tasks behind several delayed values as one dictionary."""
+    layers: dict = {}
+    for value in values:
+        graph = value.__dask_graph__()
+        layers.update(graph.layers if isinstance(graph, HighLevelGraph) else {value.key: graph})
+    return {key: node for layer in layers.values() for key, node in layer.items()}
+
+
+def _identity(value: object) -> object:
+    return value
+
+
+def _key(name: str) -> str:
+    return f"{name}-{uuid4().hex}"

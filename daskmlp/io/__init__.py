@@ -1,0 +1,1 @@
+"""Files to lazy tables, and results to files."""

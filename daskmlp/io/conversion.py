@@ -1,0 +1,92 @@
+"""From the cells of any file to frames whose columns have the same type in every partition."""
+
+import logging
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+import pyarrow as pa
+
+from daskmlp.io.tables import Cells, Table, Wanted, joined
+from daskmlp.io.texts import BadCellError, Parser, numeric
+from daskmlp.model import frames
+from daskmlp.model.frames import MOMENT, TEXT
+
+logger = logging.getLogger(__name__)
+
+Converter = Callable[[pa.Array], pa.Array]
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """A converter for each column, by its name, and the columns whose types must allow gaps."""
+
+    converters: dict[str, Converter]
+    nullable: Collection[str]
+    untyped: bool
+
+    def read(self, reads: Sequence[Callable[[], Cells]]) -> pd.DataFrame:
+        """Read one partition."""
+        some = [read() for read in reads]
+        # Parsing the text of thousands of small files one by one would take longer than reading it.
+        return self.frame([self.convert(c) for c in ([joined(some)] if self.untyped else some)])
+
+    def frame(self, tables: Sequence[pa.Table]) -> pd.DataFrame:
+        """Join converted rows."""
+        return frames.to_frame(pa.concat_tables(tables), self.nullable)
+
+    def convert(self, cells: Cells) -> pa.Table:
+        """Return the values in some rows, or raise an error that names the first bad one."""
+        values, faults = {}, []
+        for (name, converter), column in zip(self.converters.items(), cells.columns, strict=True):
+            try:
+                values[name] = converter(column)
+            except BadCellError as fault:
+                faults.append(fault.args)
+        if faults:
+            raise cells.error(*min(faults))
+        return pa.table(values)
+
+
+@dataclass(frozen=True)
+class Cast:
+    """Turns a typed column into the `plain` type, and `then` perhaps on from that."""
+
+    plain: pa.DataType
+    then: Converter | None = None
+
+    def __call__(self, values: pa.Array) -> pa.Array:
+        """Return the values."""
+        values = frames.plain(values, self.plain)
+        return self.then(values) if self.then else values
+
+
+def choose_converter(table: Table, wanted: Wanted, sample: pa.Array) -> Converter:
+    """Decide how to read a column, from some of its values."""
+    if table.untyped:
+        return Parser.choose(wanted, sample, table.options)
+    name, kind, plain = wanted.source, wanted.kind, frames.plain_type(sample.type)
+    holds = f"Column {name!r} of {table.place} holds {sample.type}"
+    if plain is None:
+        raise TypeError(
+            f"{holds}, which is not a number, text, boolean or date. Convert it, or pass "
+            f"ignore={name!r}."
+        )
+    if kind is None and sample.type in (pa.string(), TEXT):
+        if sample.null_count < len(sample) and numeric(sample.drop_null()):
+            logger.warning(
+                f"{holds}. It looks like numbers, but is read as categories. Convert it if it is "
+                f"numbers; CSVOptions(text={name!r}) confirms that it is not."
+            )
+    elif kind == "id" and pa.types.is_decimal(sample.type):
+        return Cast(TEXT)
+    elif kind in ("category", "text") and not pa.types.is_boolean(plain):
+        return Cast(plain, frames.names)
+    elif kind in ("number", "date"):
+        differs = (kind == "date") != (plain == MOMENT)
+        # A column with no values may have been given any type by its writer.
+        if plain == TEXT or (differs and sample.null_count == len(sample) > 0):
+            return Cast(TEXT, Parser.choose(wanted, frames.plain(sample, TEXT), table.options))
+        if differs:
+            raise TypeError(f"{holds}, but must hold {kind}s. Convert it.")
+    return Cast(plain)

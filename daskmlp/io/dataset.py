@@ -1,0 +1,151 @@
+"""A data set, and how the columns of a table become one."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import dask.array as da
+import dask.dataframe as dd
+import pandas as pd
+from dask.delayed import Delayed
+
+from daskmlp.execution import sizes
+from daskmlp.execution.chunks import frame_of
+from daskmlp.execution.graphs import task
+from daskmlp.io.conversion import Conversion, choose_converter
+from daskmlp.io.tables import Part, Table, Wanted, joined
+from daskmlp.model.schema import READ_AS
+from daskmlp.model.tables import Data
+
+# A column can be both an id, read untouched, and a feature, so ids go by other names inside.
+_ID = "__id__"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Lazy, row-aligned features, targets, weights and ids.
+
+    Attributes
+    ----------
+    X : dask DataFrame or array of shape (n_rows, n_features)
+    y : dask Series, DataFrame or array of shape (n_rows,) or (n_rows, n_targets), or None
+    sample_weight : dask Series or array of shape (n_rows,), or None
+    ids : dask DataFrame of shape (n_rows, n_ids), or None
+    """
+
+    X: dd.DataFrame | da.Array
+    y: dd.Series | dd.DataFrame | da.Array | None = None
+    sample_weight: dd.Series | da.Array | None = None
+    ids: dd.DataFrame | None = None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The names that a user gave to each part of a data set. No `features` means all the rest."""
+
+    target: tuple[str, ...] = ()
+    weight: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    ids: tuple[str, ...] = ()
+
+
+def from_table(table: Table, roles: Roles, like: Mapping[str, str]) -> Dataset:
+    """Give the columns of a table their roles, with one read task for each partition."""
+    target = _find(table, roles.target, "the target")
+    weight = _find(table, roles.weight, "the weight")
+    ids = _find(table, roles.ids, "an id")
+    # The model looks for its own spelling of each name.
+    known = {table.find(name, "the model was trained with it"): name for name in like}
+    if lost := [name for name in like if name not in known.values()]:
+        raise ValueError(f"{table.place} has one column for two of the model's: {lost[0]!r}.")
+    features = _choose_features(table, roles, [*target, *weight], ids, list(known))
+    text = _find(table, table.options.text, "given as text")
+
+    def wanted(source: str) -> Wanted:
+        kind = like[known[source]] if source in known else None
+        # Only the model knows whether NA is one of a feature's categories.
+        if (source in text and kind in (None, "category")) or (
+            kind == "category" and source in features
+        ):
+            kind = "text"
+        return Wanted(source, known.get(source, source), "number" if source in weight else kind)
+
+    X, y, w = ([wanted(source) for source in part] for part in (features, target, weight))
+    keys = [Wanted(source, _ID + source, "id") for source in ids]
+    reads, empty = _partitions(table, [*X, *y, *w, *keys])
+
+    def lazy(columns: list[Wanted], single: bool = False, **told: list[str]) -> Data:
+        select = partial(_select, names=[c.name for c in columns], single=single, told=told)
+        parts = [task("columns", select, read) for read in reads if columns]
+        return frame_of(parts, select(empty)) if columns else None
+
+    declared = [column.name for column in X if column.source in text]
+    return Dataset(
+        X=lazy(X, missing=list(table.options.missing), text=declared),
+        y=lazy(y, single=len(y) == 1),
+        sample_weight=lazy(w, single=True),
+        ids=lazy(keys),
+    )
+
+
+def _find(table: Table, names: Sequence[str], role: str) -> list[str]:
+    return list(dict.fromkeys(table.find(name, role) for name in names))
+
+
+def _choose_features(
+    table: Table, roles: Roles, labels: list[str], ids: list[str], known: list[str]
+) -> list[str]:
+    if roles.features:
+        features = _find(table, roles.features, "a feature")
+    elif known:
+        features = [name for name in known if name not in labels]
+    else:
+        others = {*labels, *ids, *table.not_features}
+        features = list(dict.fromkeys(name for name in table.columns if name not in others))
+    ignored = _find(table, roles.ignore, "to be ignored")
+    features = [name for name in features if name not in ignored]
+    if twice := [name for name, count in Counter([*features, *labels]).items() if count > 1]:
+        raise ValueError(
+            f"Column {twice[0]!r} of {table.place} can be only one of feature, target and weight."
+        )
+    if not features:
+        raise ValueError(
+            f"{table.place} has no column left for features, once the target, weight, ids and "
+            "ignored columns are set aside."
+        )
+    return features
+
+
+def _partitions(table: Table, wanted: Sequence[Wanted]) -> tuple[list[Delayed], pd.DataFrame]:
+    """Return a task for each partition of the wanted columns, and an empty frame of them."""
+    samples, parts, gapless = table.contents(wanted)
+    sample = joined(samples)
+    pairs = zip(wanted, sample.columns, strict=True)
+    converters = {column.name: choose_converter(table, column, cells) for column, cells in pairs}
+    conversion = Conversion(converters, converters.keys() - gapless, table.untyped)
+    # Converting the samples reports most faults now, before any work starts.
+    frame = conversion.frame([conversion.convert(sample)])
+    row_bytes = frame.memory_usage(index=False, deep=True).sum() / max(1, len(frame))
+    reads = [task("read-table", conversion.read, reads=some) for some in _packed(parts(row_bytes))]
+    return reads, frame.iloc[:0].copy()
+
+
+def _packed(parts: Iterable[Part]) -> list[list[Callable]]:
+    """Group the reads of consecutive parts into partitions."""
+    groups: list[list[Callable]] = []
+    room = 0.0
+    for read, nbytes in parts:
+        if not groups or nbytes > room:
+            groups.append([])
+            room = sizes.PARTITION_BYTES
+        groups[-1].append(read)
+        room -= nbytes
+    return groups
+
+
+def _select(frame: pd.DataFrame, names: list[str], single: bool, told: dict) -> pd.DataFrame:
+    chosen = frame[names].set_axis([name.removeprefix(_ID) for name in names], axis=1)
+    chosen.attrs = {READ_AS: told} if any(told.values()) else {}
+    return chosen.iloc[:, 0] if single else chosen

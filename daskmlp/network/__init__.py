@@ -1,1 +1,0 @@
-"""What a perceptron is: architecture, activations, losses, forward pass and model file."""
