@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+TESTS ?= tests --ignore tests/kubernetes
 
-.PHONY: setup demo test lint test-kubernetes test-install benchmarks lock
+.PHONY: setup demo test test-oldest lint test-kubernetes test-install benchmarks lock
 
 setup: $(READY)
 
@@ -11,11 +12,25 @@ $(READY): pyproject.toml requirements.lock
 	$(BIN)/python -m pip install --quiet --requirement requirements.lock --editable .
 	touch $@
 
-demo: $(READY)
-	$(BIN)/python examples/digits.py
+.venv-demo/.installed: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/python -m pip install --quiet --constraint requirements.lock --editable .
+	touch $@
+
+.venv-oldest/.installed: pyproject.toml requirements-oldest.lock
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet --requirement requirements-oldest.lock --editable .
+	touch $@
+
+demo: .venv-demo/.installed
+	.venv-demo/bin/python examples/digits.py
 
 test: $(READY)
 	$(BIN)/pytest
+
+# The oldest versions have no wheels for the newest Pythons, so PYTHON should be 3.11.
+test-oldest: .venv-oldest/.installed
+	.venv-oldest/bin/pytest $(TESTS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -39,3 +54,5 @@ benchmarks: $(READY)
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
 		pyproject.toml --output-file requirements.lock
+	uv pip compile --quiet --python-version 3.11 --extra test --no-header --no-annotate \
+		--resolution lowest-direct --upgrade pyproject.toml --output-file requirements-oldest.lock

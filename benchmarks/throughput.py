@@ -170,6 +170,16 @@ def latency(runs):
     table.row(
         "`daskmlp --help`", f"{process_seconds(runs, '-m', 'daskmlp', '--help'):.2f} s", "", ""
     )
+    with tempfile.TemporaryDirectory() as scratch:
+        fit = "import daskmlp; rows = [{'age': n, 'plan': 'ab'[n % 2]} for n in range(2000)]"
+        fit += f"; daskmlp.MLPClassifier().fit(rows, [0, 1] * 1000).save({scratch + '/model'!r})"
+        process_seconds(1, "-c", fit)
+        serve = f"import daskmlp; model = daskmlp.Model.load({scratch + '/model'!r})"
+        serve += "; model.predict({'age': 41, 'plan': 'a'})"
+        own, bare = (process_seconds(3 * runs, "-c", code) for code in (serve, "import numpy"))
+    table.row(
+        "Import, load and predict a dictionary", f"{own:.2f} s", f"{bare:.2f} s for NumPy", ""
+    )
     fit = "import daskmlp, numpy; X = numpy.random.rand(1000, 20)"
     fit += "; daskmlp.MLPClassifier().fit(X, X[:, 0] > 0.5)"
     table.row(

@@ -184,10 +184,14 @@ class BaseMLP(Settings, BaseEstimator):
     def _evaluate(self, X: Data, y: Data, sample_weight: Data) -> Metrics:
         return evaluate(self._model_for(X), Inputs(X, y, sample_weight))
 
-    def _html_repr(self) -> str:
+    def _repr_html_inner(self) -> str:
         # scikit-learn's own hook, so that `set_config(display="text")` still holds.
         fitted = self.__sklearn_is_fitted__()
         return html_view("estimator_html", self) if fitted else estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self), **html}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

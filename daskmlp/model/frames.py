@@ -84,6 +84,8 @@ def to_frame(table: pa.Table, nullable: Collection[str]) -> pd.DataFrame:
         if is_whole and field.name in nullable:
             masked = pd.array(np.empty(0, field.type.to_pandas_dtype())).dtype
             frame.isetitem(index, table[index].to_pandas(types_mapper={field.type: masked}.get))
+        elif field.type in (pa.string(), TEXT) and frame.iloc[:, index].dtype == object:
+            frame.isetitem(index, pd.arrays.ArrowStringArray(table[index]))  # As Dask keeps text.
     return frame
 
 

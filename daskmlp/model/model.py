@@ -184,7 +184,8 @@ class Model:
         """Return the type that rows are predicted in: float64 if they hold any."""
         if isinstance(x, tables.Columns):
             return np.dtype(np.float64)
-        is_double = (x.dtypes == np.float64).any() if tables.is_frame(x) else x.dtype == np.float64
+        dtypes = x.dtypes if tables.is_frame(x) else [x.dtype]
+        is_double = any(dtype.kind == "f" and dtype.itemsize == 8 for dtype in dtypes)
         return np.dtype(np.float64) if is_double else self.network.dtype
 
     def _forward(

@@ -123,7 +123,7 @@ def test_every_array_type_gives_the_same_model(tmp_path):
 
 
 def test_sparse_blocks():
-    counts = scipy.sparse.random(2000, 300, 0.05, "csr", rng=0) * 1000
+    counts = scipy.sparse.random(2000, 300, 0.05, "csr", random_state=0) * 1000
     labels = np.asarray(counts[:, :20].sum(axis=1)).ravel() > 0
     blocks = da.from_array(counts, (500, 300), asarray=False)
     model = classifier().fit(blocks, labels)

@@ -181,7 +181,7 @@ def test_a_rate_that_the_user_set_is_reported_as_divergence():
 
 
 def test_the_default_rate_rolls_back_until_it_works(monkeypatch, caplog):
-    monkeypatch.setattr(recipe, "auto_learning_rate", lambda work, steps: 1.0)
+    monkeypatch.setattr(recipe, "auto_learning_rate", lambda work, steps: 5.0)
     fit = lambda: regressor(loss="poisson", learning_rate_init="auto").fit(X, np.exp(X[:, 0]))  # noqa: E731
     model = fit()
     assert "lower rate" in caplog.text

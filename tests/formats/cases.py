@@ -23,13 +23,13 @@ from daskmlp.cli import main
 
 ROWS = np.arange(400)
 X = np.column_stack([np.sin(ROWS), np.cos(3 * ROWS), ROWS % 7])
-DAYS = pd.Timestamp("2023-11-01") + pd.to_timedelta(ROWS * 17, "h")
+DAYS = (pd.Timestamp("2023-11-01") + pd.to_timedelta(ROWS * 17, "h")).as_unit("us")
 TABLE = pd.DataFrame(
     {
         "gappy": np.where(ROWS % 10, X[:, 0], np.nan),
         "count": pd.array(np.where(ROWS % 9, ROWS % 5, None), "Int64"),
         "flag": ROWS % 2 == 0,
-        "wait": pd.to_timedelta(ROWS % 11, "min"),
+        "wait": pd.to_timedelta(ROWS % 11, "min").as_unit("us"),
         "constant": 1.0,
         "colour": np.array(["red", "grün", None])[ROWS % 3],
         "shop": [f"s{row % 20}" for row in ROWS],

@@ -4,6 +4,7 @@ import importlib.util
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,6 +57,8 @@ def test_a_checkpoint_ends_as_it_would_have_whatever_the_rules_are_now(
     kept, name, tmp_path, monkeypatch
 ):
     folder, expected = kept
+    if name == "optax" and folder != HERE and not jax.__version__.startswith("0.10."):
+        pytest.skip("An Optax optimizer is known by its program, which changes with JAX.")
     monkeypatch.setattr(recipe.Recipe, "choose", None)
     (tmp_path / "fit").mkdir()
     shutil.copy(

@@ -40,9 +40,9 @@ def whole():
             p.compute() for p in (data.ids, data.X, data.sample_weight, data.y) if p is not None
         ]
         frame = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
-        return frame.astype(
-            {name: "str" for name, dtype in frame.dtypes.items() if dtype == "string"}
-        )
+        # The type of text depends on pandas' version, so it is made as a literal would be.
+        texts = [name for name, dtype in frame.dtypes.items() if dtype == "string"]
+        return frame.assign(**{n: list(frame[n].to_numpy(object, na_value=None)) for n in texts})
 
     return compute
 

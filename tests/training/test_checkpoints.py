@@ -4,6 +4,7 @@ import signal
 import dask.array as da
 import numpy as np
 import optax
+import pandas as pd
 import pytest
 import zarr
 
@@ -16,6 +17,7 @@ from daskmlp import (
     MLPTrainer,
     UpdatesStrategy,
 )
+from daskmlp.estimators.settings import Settings
 from daskmlp.training.checkpoints import FILES_KEPT
 
 X = np.random.default_rng(0).normal(size=(1000, 3))
@@ -142,3 +144,44 @@ def test_an_unwritable_folder_is_found_before_the_data_is_read(tmp_path):
     unreadable = da.from_array(X).map_blocks(lambda block: 1 / 0, meta=X[:0])
     with pytest.raises(OSError, match=r"Cannot write|Not a directory"):
         trainer(checkpoint=tmp_path / "file" / "fit").fit(unreadable, y)
+
+
+def test_new_defaults_rules_and_sizes_do_not_strand_a_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr("daskmlp.execution.sizes.PARTITION_ROWS", 300)
+    table = pd.DataFrame(X, columns=list("abc")).assign(shop=np.arange(1000).astype(str))
+    table["shop"] = table["shop"].str[-2:] + "x"
+    usual = {"embeddings": True, "max_epochs": 4, "random_state": 0}
+    expected = MLPClassifier(**usual).fit(table, y)
+    MLPClassifier(**usual, checkpoint=tmp_path, callbacks=stop_at(3)).fit(table, y)
+
+    monkeypatch.setattr("daskmlp.execution.sizes.PARTITION_ROWS", 400)
+    monkeypatch.setattr("daskmlp.data.learning.MAX_CATEGORIES", 20)
+    monkeypatch.setattr("daskmlp.data.learning.robust_scale", None)
+    monkeypatch.setattr("daskmlp.data.preparation.auto_fraction", lambda data: 0.5)
+    monkeypatch.setattr("daskmlp.estimators.recipe.WAVES", 3)
+    monkeypatch.setattr(Settings.__dataclass_fields__["hidden_layer_sizes"], "default", (9,))
+    resumed = MLPClassifier((9,), **usual, checkpoint=tmp_path).fit(table, y)
+    np.testing.assert_array_equal(resumed.model_.parameters, expected.model_.parameters)
+    with pytest.raises(ValueError, match=r"hidden_layer_sizes was \[256, 256\] and is now \[8\]"):
+        MLPClassifier((8,), **usual, checkpoint=tmp_path).fit(table, y)
+
+
+def test_other_validation_rows_and_another_starting_model_are_refused(tmp_path):
+    model = MLPRegressor((4,), max_epochs=1, checkpoint=tmp_path).fit(X, y, None, (X[:50], y[:50]))
+    for validation in (None, (X[:51], y[:51])):
+        with pytest.raises(ValueError, match="the validation data differs"):
+            model.fit(X, y, None, validation)
+    with pytest.raises(ValueError, match="the starting model differs"):
+        model.set_params(warm_start=True).fit(X, y, None, (X[:50], y[:50]))
+
+
+def test_an_interrupt_before_the_first_iteration_leaves_the_earlier_model(monkeypatch):
+    def interrupt(self, progress):
+        raise KeyboardInterrupt
+
+    model = MLPClassifier((4,), max_epochs=1).fit(X, y)
+    before = model.model_
+    monkeypatch.setattr("daskmlp.training.graph.Iterations.after", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert model.model_ is before
