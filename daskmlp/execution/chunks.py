@@ -58,11 +58,15 @@ class Chunks:
     costly: bool
 
 
-def frame_of(values: Sequence[Delayed], empty: pd.DataFrame | pd.Series) -> dd.DataFrame:
-    """Return a Dask frame or series of some partitions, which `lazy_chunks` will hand back."""
+def frame_of(values: Sequence[Delayed], empty: pd.DataFrame) -> dd.DataFrame:
+    """Return a Dask frame of some partitions."""
     import dask.dataframe as dd
 
-    frame = dd.from_delayed(values, meta=empty, verify_meta=False)
+    return made_of(dd.from_delayed(values, meta=empty, verify_meta=False), values)
+
+
+def made_of(frame: dd.DataFrame, values: Sequence[Delayed]) -> dd.DataFrame:
+    """Note a frame's partitions on it, so that `lazy_chunks` need not take it apart."""
     # The token tells whether the frame has been changed in place since.
     vars(frame)["_made_of"] = tokenize(frame), list(values)
     return frame
@@ -106,10 +110,8 @@ def _array_chunks(array: da.Array, remote: bool) -> Chunks:
 
 
 def _partitions(frames: Sequence[Frame], remote: bool) -> list[list[Delayed]]:
-    made_of = [vars(frame).get("_made_of") for frame in frames]
-    own = [
-        made[1] for made, f in zip(made_of, frames, strict=True) if made and made[0] == tokenize(f)
-    ]
+    notes = [(vars(frame).get("_made_of"), frame) for frame in frames]
+    own = [note[1] for note, frame in notes if note and note[0] == tokenize(frame)]
     if len(own) == len(frames):
         return [list(values) for values in own]
     # Optimised apart, as ``to_delayed`` would, the X and y of one merged or sorted frame would

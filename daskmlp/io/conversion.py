@@ -11,6 +11,7 @@ from daskmlp.io.tables import Cells, Table, Wanted, joined
 from daskmlp.io.texts import BadCellError, Parser, numeric
 from daskmlp.model import frames
 from daskmlp.model.frames import MOMENT, TEXT
+from daskmlp.model.schema import READ_AS
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +25,8 @@ class Conversion:
     converters: dict[str, Converter]
     nullable: Collection[str]
     untyped: bool
+    #: What a schema is to remember of how the columns were read.
+    told: dict
 
     def read(self, reads: Sequence[Callable[[], Cells]]) -> pd.DataFrame:
         """Read one partition."""
@@ -33,7 +36,9 @@ class Conversion:
 
     def frame(self, tables: Sequence[pa.Table]) -> pd.DataFrame:
         """Join converted rows."""
-        return frames.to_frame(pa.concat_tables(tables), self.nullable)
+        frame = frames.to_frame(pa.concat_tables(tables), self.nullable)
+        frame.attrs = {READ_AS: self.told} if self.told else {}
+        return frame
 
     def convert(self, cells: Cells) -> pa.Table:
         """Return the values in some rows, or raise an error that names the first bad one."""

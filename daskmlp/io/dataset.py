@@ -11,11 +11,10 @@ import pandas as pd
 from dask.delayed import Delayed
 
 from daskmlp.execution import sizes
-from daskmlp.execution.chunks import frame_of
+from daskmlp.execution.chunks import frame_of, made_of
 from daskmlp.execution.graphs import task
 from daskmlp.io.conversion import Conversion, choose_converter
 from daskmlp.io.tables import Part, Table, Wanted, joined
-from daskmlp.model.schema import READ_AS
 from daskmlp.model.tables import Data
 
 # A column can be both an id, read untouched, and a feature, so ids go by other names inside.
@@ -74,20 +73,19 @@ def from_table(table: Table, roles: Roles, like: Mapping[str, str]) -> Dataset:
 
     X, y, w = ([wanted(source) for source in part] for part in (features, target, weight))
     keys = [Wanted(source, _ID + source, "id") for source in ids]
-    reads, empty = _partitions(table, [*X, *y, *w, *keys])
-
-    def lazy(columns: list[Wanted], single: bool = False, **told: list[str]) -> Data:
-        select = partial(_select, names=[c.name for c in columns], single=single, told=told)
-        parts = [task("columns", select, read) for read in reads if columns]
-        return frame_of(parts, select(empty)) if columns else None
-
     declared = [column.name for column in X if column.source in text]
-    return Dataset(
-        X=lazy(X, missing=list(table.options.missing), text=declared),
-        y=lazy(y, single=len(y) == 1),
-        sample_weight=lazy(w, single=True),
-        ids=lazy(keys),
-    )
+    told = {"missing": list(table.options.missing), "text": declared}
+    reads, empty = _partitions(table, [*X, *y, *w, *keys], told if any(told.values()) else {})
+    # All parts come from one frame, so that Dask knows that their rows line up.
+    frame = frame_of(reads, empty)
+
+    def lazy(columns: list[Wanted], single: bool = False) -> Data:
+        if not columns:
+            return None
+        select = partial(_select, names=[column.name for column in columns], single=single)
+        return made_of(select(frame), [task("columns", select, read) for read in reads])
+
+    return Dataset(lazy(X), lazy(y, single=len(y) == 1), lazy(w, single=True), lazy(keys))
 
 
 def _find(table: Table, names: Sequence[str], role: str) -> list[str]:
@@ -118,13 +116,15 @@ def _choose_features(
     return features
 
 
-def _partitions(table: Table, wanted: Sequence[Wanted]) -> tuple[list[Delayed], pd.DataFrame]:
+def _partitions(
+    table: Table, wanted: Sequence[Wanted], told: dict
+) -> tuple[list[Delayed], pd.DataFrame]:
     """Return a task for each partition of the wanted columns, and an empty frame of them."""
     samples, parts, gapless = table.contents(wanted)
     sample = joined(samples)
     pairs = zip(wanted, sample.columns, strict=True)
     converters = {column.name: choose_converter(table, column, cells) for column, cells in pairs}
-    conversion = Conversion(converters, converters.keys() - gapless, table.untyped)
+    conversion = Conversion(converters, converters.keys() - gapless, table.untyped, told)
     # Converting the samples reports most faults now, before any work starts.
     frame = conversion.frame([conversion.convert(sample)])
     row_bytes = frame.memory_usage(index=False, deep=True).sum() / max(1, len(frame))
@@ -145,7 +145,8 @@ def _packed(parts: Iterable[Part]) -> list[list[Callable]]:
     return groups
 
 
-def _select(frame: pd.DataFrame, names: list[str], single: bool, told: dict) -> pd.DataFrame:
-    chosen = frame[names].set_axis([name.removeprefix(_ID) for name in names], axis=1)
-    chosen.attrs = {READ_AS: told} if any(told.values()) else {}
-    return chosen.iloc[:, 0] if single else chosen
+def _select(frame: Data, names: list[str], single: bool) -> Data:
+    if single:
+        return frame[names[0]]
+    ids = {name: name.removeprefix(_ID) for name in names if name.startswith(_ID)}
+    return frame[names].rename(columns=ids) if ids else frame[names]

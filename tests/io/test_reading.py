@@ -96,6 +96,13 @@ def test_all_parts_share_one_read_of_each_partition(path, small_partitions):
     assert sum("read-table" in str(key) for key in reads) == data.X.npartitions > 1
 
 
+def test_dask_pairs_the_parts_row_by_row(path, table, small_partitions):
+    data = read_dataset(path, **ROLES)
+    chosen = data.ids.assign(amount=data.X["amount"])[data.y == "yes"].compute()
+    assert chosen["id"].tolist() == table["id"][150:].tolist()
+    np.testing.assert_array_equal(chosen["amount"], table["amount"][150:])
+
+
 def test_workers_read_relative_paths(client, path, table, whole, monkeypatch, small_partitions):
     monkeypatch.chdir(path.parent)
     assert_frame_equal(whole(read_dataset(path.name, **ROLES)), table)
