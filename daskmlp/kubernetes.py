@@ -63,11 +63,11 @@ def cluster_spec(
 
     Examples
     --------
-    >>> spec = cluster_spec("churn", "daskmlp:0.1.0", workers=4, claim="daskmlp-data")
+    >>> spec = cluster_spec("churn", "daskmlp:0.2.0", workers=4, claim="daskmlp-data")
     >>> cluster = KubeCluster(custom_cluster_spec=spec, namespace="daskmlp")  # doctest: +SKIP
     """
     _require("name", name, _NAME, "up to 53 lowercase letters, digits and inner hyphens")
-    _require("image", image, re.compile(r"\S+"), "an image's name, such as 'daskmlp:0.1.0'")
+    _require("image", image, re.compile(r"\S+"), "an image's name, such as 'daskmlp:0.2.0'")
     _require("memory", memory, _SIZE, "a size as Kubernetes writes it, such as '4Gi'")
     _require("scratch", scratch, _SIZE, "a size as Kubernetes writes it, such as '10Gi'")
     for argument, count, least in ("workers", workers, 0), ("cpus", cpus, 1):

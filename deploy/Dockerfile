@@ -1,5 +1,5 @@
 # One image for every role. From the repository's root:
-#   docker build -f deploy/Dockerfile -t daskmlp:0.1.0 .
+#   docker build -f deploy/Dockerfile -t daskmlp:0.2.0 .
 FROM python:3.11-slim-bookworm AS build
 ARG EXTRAS=kubernetes,notebook,s3
 ENV PIP_CONSTRAINT="/src/requirements.lock /src/deploy/image.lock" PIP_NO_CACHE_DIR=1

@@ -21,7 +21,7 @@ from daskmlp.cli.train import train
 def main(debug: bool) -> None:
     """Train multilayer perceptrons on data larger than memory, with Dask.
 
-    DATA is Zarr, Parquet or CSV: a file, folder, glob or URL.
+    DATA is Zarr, Parquet, Delta or CSV: a file, folder, glob or URL.
 
     Exit codes: 0, done; 2, bad input, which would fail again; 1, a failure that is worth
     retrying; 130, interrupted.

@@ -41,6 +41,7 @@ def predict(
     from daskmlp.inference.tables import prediction_table
 
     loaded = _load(model, device)
+    check_apart(out, model, data)
     daskmlp.check_output(out, overwrite)
     dataset = read_for(loaded.schema, data, columns, csv)
     table = prediction_table(loaded, dataset.X, dataset.ids, probabilities)
@@ -99,6 +100,14 @@ def ingest(
 def inspect(model: str, as_json: bool) -> None:
     """Describe MODEL: its columns, network and training."""
     report(describe(daskmlp.Model.load(model)), as_json)
+
+
+def check_apart(out: str, *inputs: str | None) -> None:
+    """Refuse an output that would replace an input or join it, before anything is read."""
+    from daskmlp.io import sources
+    from daskmlp.io.locations import Location
+
+    sources.check_apart(Location.of(out), [Location.of(path) for path in inputs if path])
 
 
 def read_for(schema: Schema, data: str, columns: dict, csv: dict) -> Dataset:

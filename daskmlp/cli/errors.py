@@ -1,5 +1,6 @@
 """Errors as one message and an exit code that says whether to try again."""
 
+import io
 import sys
 import traceback
 
@@ -29,6 +30,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> object:
         """Run a command, with SIGTERM acting as Ctrl-C does."""
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Not every console has every character.
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             with sigterm_as_ctrl_c(), warnings_with_flags():
                 return super().invoke(ctx)

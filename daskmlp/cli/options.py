@@ -74,7 +74,11 @@ prediction_columns = group("columns", _IDS, _FEATURES)
 csv_format = group(
     "csv",
     option("--separator", help="CSV: one character, 'tab' or 'space'. Detected by default."),
-    option("--decimal", type=Choice([".", ","]), help="CSV: the decimal mark."),
+    option(
+        "--decimal",
+        type=Choice([".", ","]),
+        help="CSV: the decimal mark, where the cells leave doubt.",
+    ),
     option("--header/--no-header", default=None, help="CSV: whether a row of names comes first."),
     option("--skip-rows", type=int, help="CSV: lines above the table."),
     option("--encoding", help="CSV: the text encoding, if not UTF-8."),

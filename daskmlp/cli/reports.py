@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from daskmlp import Model
 
 MAX_PRINTED_CLASSES = 30
+MAX_PRINTED_COLUMNS = 40
 
 
 def describe(model: Model) -> dict[str, object]:
@@ -27,6 +28,7 @@ def describe(model: Model) -> dict[str, object]:
     checked = [r["validation_loss"] for r in record.history if r["validation_loss"] is not None]
     return facts | {
         "features": model.schema.kinds or model.schema.width,
+        "columns": model.encoding.uses() if model.schema.names else None,
         "target": model.schema.target_names or None,
         "classes": None if model.classes is None else model.classes.tolist(),
         "recipe": model.training["recipe"],
@@ -43,11 +45,18 @@ def report(values: Mapping[str, Any], as_json: bool = False) -> None:
         click.echo(json.dumps(values, default=str))
         return
     shown = {name: value for name, value in values.items() if value is not None}
+    uses = shown.pop("columns", {})
     matrix = shown.pop("confusion_matrix", None)
     classes = shown.pop("classes") if matrix else ()
     width = max(map(len, shown))
     for name, value in shown.items():
         click.echo(f"{name.replace('_', ' '):{width}}  {_text(value)}")
+    # Those that teach little come first, so that a long list does not hide them.
+    names = sorted(uses, key=lambda name: "ignored" not in uses[name] and "rare" not in uses[name])
+    for name in names[:MAX_PRINTED_COLUMNS]:
+        click.echo(
+            f"{'columns' if name == names[0] else '':{width}}  {_text(name)}: {_text(uses[name])}"
+        )
     if matrix and len(classes) <= MAX_PRINTED_CLASSES:
         rows = [[label, *row] for label, row in zip(classes, matrix, strict=True)]
         click.echo()

@@ -9,7 +9,7 @@ import click
 
 import daskmlp
 from daskmlp.cli import options
-from daskmlp.cli.commands import read_for
+from daskmlp.cli.commands import check_apart, read_for
 from daskmlp.cli.connection import connected
 from daskmlp.cli.reports import describe, report
 from daskmlp.cli.wording import flag
@@ -49,6 +49,7 @@ def train(
 ) -> None:
     """Train a model on DATA. Whatever is not given is chosen for you."""
     daskmlp.check_output(out, overwrite=True)
+    check_apart(out, data, validation)
     if not overwrite and _holds_another_model(out, settings.get("checkpoint")):
         raise FileExistsError(f"{out} exists. Choose another path, or pass --overwrite.")
     dataset = _labeled(daskmlp.read_dataset(data, csv=daskmlp.CSVOptions(**csv), **columns), data)

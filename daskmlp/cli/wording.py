@@ -5,12 +5,25 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from daskmlp.estimators.settings import ClassifierSettings, RegressorSettings
+from daskmlp.training.settings import declared
+
 _VALUE = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\w+)"""
+_SETTINGS = "|".join(
+    field.name for kind in (ClassifierSettings, RegressorSettings) for field, _ in declared(kind)
+)
 # As in CSVOptions.decimal, CSVOptions(decimal=','), overwrite=True and "the setting daskmlp.x".
 _ARGUMENT = re.compile(
-    rf"CSVOptions\((\w+)={_VALUE}\)|\b(ignore|overwrite|preprocess|probabilities)={_VALUE}"
+    rf"CSVOptions\((\w+)={_VALUE}\)"
+    rf"|\b(device|ignore|overwrite|preprocess|probabilities)={_VALUE}"
     r"|CSVOptions\.(\w+)()|the setting daskmlp\.([\w-]+)()"
+    rf"|(?:^|(?<=[:;] ))({_SETTINGS})()(?= must be| was )"
 )
+_PHRASES = {
+    "Use MLPClassifier for labels.": "Use --task classification for labels.",
+    ", or a function written with jax.numpy": "",
+    " or None, not ": ", not ",
+}
 
 
 def flag(name: str) -> str:
@@ -23,12 +36,14 @@ def with_flags(message: str) -> str:
 
     def reword(match: re.Match[str]) -> str:
         name, value = (group for group in match.groups() if group is not None)
-        if name == "encoding":  # Its names never need a shell's quotes.
+        if name in ("device", "encoding"):  # Their values never need a shell's quotes.
             value = value.strip("'")
         if value == "False":
             return flag(f"no_{name}")
         return flag(name) if value in ("", "True") else f"{flag(name)} {value}"
 
+    for phrase, reworded in _PHRASES.items():
+        message = message.replace(phrase, reworded)
     return _ARGUMENT.sub(reword, message)
 
 

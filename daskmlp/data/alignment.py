@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 
 import numpy as np
+import pandas as pd
 from dask.sizeof import sizeof
 
 from daskmlp.data.rows import count_rows, join
@@ -62,16 +63,25 @@ def staged(scheduler: Scheduler, inputs: dict[str, Chunks]) -> dict[str, Chunks]
 
 
 def measured(scheduler: Scheduler, inputs: dict[str, Chunks]) -> dict[str, Chunks]:
-    """Count the rows of the chunks whose lengths are not known."""
+    """Count the rows, and a frame's bytes, in the chunks whose lengths are not known."""
     unknown = {name: chunks for name, chunks in inputs.items() if chunks.rows is None}
     if not unknown:
         return inputs
-    counts = [task("count", count_rows, v) for chunks in unknown.values() for v in chunks.values]
+    counts = [task("count", _measure, v) for chunks in unknown.values() for v in chunks.values]
     found = iter(list(scheduler.stream(counts)))
-    return inputs | {
-        name: replace(chunks, rows=[next(found) for _ in chunks.values])
-        for name, chunks in unknown.items()
-    }
+    for name, chunks in unknown.items():
+        rows, sizes = zip(*(next(found) for _ in chunks.values), strict=True)
+        inputs = inputs | {name: replace(chunks, rows=list(rows), nbytes=sum(sizes))}
+    return inputs
+
+
+def frame_bytes(frame: pd.DataFrame) -> int:
+    """Return the memory that a frame's values take. Dask's figure is a random estimate."""
+    return int(frame.memory_usage(index=False, deep=True).sum())
+
+
+def _measure(chunk: Matrix) -> tuple[int, int]:
+    return count_rows(chunk), frame_bytes(chunk) if isinstance(chunk, pd.DataFrame) else 0
 
 
 def _size(*values: Matrix) -> int:

@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from dask.delayed import Delayed
 
-from daskmlp.data.partitions import Origin
+from daskmlp.data.partitions import Origin, Partitions
 from daskmlp.data.rows import Rows
+from daskmlp.execution.graphs import add, task, tree
+from daskmlp.model.schema import EXACT_FLOATS
 from daskmlp.model.tables import Matrix, is_sparse
 
 
@@ -44,6 +47,18 @@ def mean_weight(total: float, rows: int) -> float:
     return total / rows
 
 
+def total_weight(data: Partitions) -> Delayed:
+    """Add up the sample weights that were given, checking them, without reading the features."""
+    pairs = zip(data.weights, data.origins, strict=True)
+    return tree("weigh", add, [task("weigh", _weigh, weights, origin=o) for weights, o in pairs])
+
+
+def _weigh(weights: Matrix, origin: Origin) -> float:
+    weights = np.asarray(weights, np.float64)
+    check_weights(weights, origin)
+    return float(weights.sum())
+
+
 def check_labeled(rows: Rows, origin: Origin, has_labels: bool) -> Rows:
     """Refuse bad weights and targets. Labels in a single column become a vector."""
     check_weights(rows.weight, origin)
@@ -51,7 +66,11 @@ def check_labeled(rows: Rows, origin: Origin, has_labels: bool) -> Rows:
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported, but y holds some.")
     what = "A label is missing (NaN)" if has_labels else "A target is missing (NaN)"
-    refuse_rows(pd.isna(y), origin, what, "Drop the rows that have none.")
+    fix = "Drop the rows that have none."
+    if has_labels:
+        fix = "If a label in a CSV file is spelled NA or the like, name its column in "
+        fix += "CSVOptions.text. Only rows that truly have none should be dropped."
+    refuse_rows(pd.isna(y), origin, what, fix)
     if has_labels and y.size == len(y):
         y = y.ravel()
     else:
@@ -70,4 +89,6 @@ def check_labeled(rows: Rows, origin: Origin, has_labels: bool) -> Rows:
     elif has_labels and y.dtype.kind == "f":
         problem = "Unknown label type: y is continuous, with a fraction"
         refuse_rows(y != np.round(y), origin, problem, "Use MLPRegressor to predict a quantity.")
+        fix = "Read the labels as integers or text, as with CSVOptions.text."
+        refuse_rows(abs(y) >= EXACT_FLOATS, origin, "A label has lost digits as a float", fix)
     return replace(rows, y=y)

@@ -7,6 +7,8 @@ import pandas as pd
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
 
+from daskmlp.data import alignment
+from daskmlp.data.pairing import check_pairing
 from daskmlp.data.partitions import Partitions
 from daskmlp.data.rows import Rows
 from daskmlp.data.shuffle import shuffled
@@ -17,9 +19,11 @@ from daskmlp.execution.scheduler import Scheduler
 from daskmlp.io.dataset import Dataset
 from daskmlp.io.locations import Location
 from daskmlp.io.outputs import staged
+from daskmlp.io.sources import check_apart_from
 from daskmlp.io.store_columns import ColumnEncoder
 from daskmlp.io.zarr_writer import GroupWriter
 from daskmlp.model.files import PathLike, StorageOptions
+from daskmlp.model.schema import ReadAs, Schema
 from daskmlp.model.tables import Matrix, is_frame
 
 _UNALIGNED = "The parts of the data set must have the same partitions."
@@ -63,10 +67,16 @@ def ingest(
         staged(place, overwrite, is_store=True) as draft,
         active_scheduler([dataset.X]) as scheduler,
     ):
-        data = shuffled(_measured(_parts(dataset, scheduler), scheduler), scheduler, seed)
+        parts = _parts(dataset, scheduler)
+        check_apart_from(place, parts)
+        data = shuffled(_measured(parts, scheduler), scheduler, seed)
         writer = GroupWriter(draft, min(data.total_rows, data.useful_rows))
         write = _write_table if is_frame(dataset.X) else _write_arrays
         layout = write(writer, scheduler.map_in_order(data.parts))
+        if "columns" in layout:
+            features = Schema.of(dataset.X).features
+            text = [column.name for column in features if column.declared]
+            layout["read_as"] = {"missing": list(ReadAs.of(dataset.X).missing), "text": text}
         writer.finish({"chunk_rows": writer.chunk_rows, "seed": int(seed), **layout})
     return writer.n_rows
 
@@ -74,7 +84,11 @@ def ingest(
 def _parts(dataset: Dataset, scheduler: Scheduler) -> list[Delayed]:
     named = {"x": dataset.X, "y": dataset.y, "weight": dataset.sample_weight, "ids": dataset.ids}
     given = {name: values for name, values in named.items() if values is not None}
-    chunks = [part.values for part in lazy_chunks(given, scheduler.resources.remote).values()]
+    lazy = lazy_chunks(given, scheduler.resources.remote)
+    check_pairing(scheduler, given, lazy)
+    if any(part.are_entangled for part in lazy.values()):
+        lazy = alignment.staged(scheduler, lazy)
+    chunks = [part.values for part in lazy.values()]
     if len(set(map(len, chunks))) > 1:
         raise ValueError(_UNALIGNED)
     return [task("ingest", _rows, *some, names=list(given)) for some in zip(*chunks, strict=True)]

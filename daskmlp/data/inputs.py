@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from daskmlp.model import tables
 from daskmlp.model.tables import Data, is_frame, is_lazy
 
 MAX_COLUMNS = 200_000
+_UNORDERED = re.compile(r"JOIN|AGGREGATE|UNIQUE|SORT|\.(shuffle|sample)")
 
 
 class NoRowsError(ValueError):
@@ -35,6 +37,14 @@ class Inputs(NamedTuple):
 
     def unwrapped(self, merge: bool = True) -> Inputs:
         """Apply `unwrap` to each."""
+        given = [values for values in self if values is not None]
+        plans = [values.explain(optimized=False) for values in given if tables.is_query(values)]
+        if len(given) > 1 and any(map(_UNORDERED.search, plans)):
+            raise ValueError(
+                "A lazy Polars frame may order its rows differently each time that it runs a join, "
+                "sort, group_by, unique or shuffle, which would not keep each row with its label. "
+                "collect() the frame once, and take X and y from the result."
+            )
         return Inputs(*(unwrap(values, merge) for values in self))
 
     def with_targets(self, names: Sequence[str]) -> Inputs:

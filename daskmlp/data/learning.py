@@ -1,22 +1,47 @@
-"""Learning the encoding of the features from a survey."""
+"""Learning from a survey what each column holds, and how it is encoded."""
 
 import numpy as np
-import pandas as pd
 
 from daskmlp.data.survey import Survey
 from daskmlp.data.tallies import Tally
-from daskmlp.model.encoding import FEW_CATEGORIES, Encoding, Vocabulary
+from daskmlp.model.cells import MISSING, is_date
+from daskmlp.model.encoding import Encoding
 from daskmlp.model.heads.base import Task
-from daskmlp.model.scaling import robust_scale
-from daskmlp.model.schema import CATEGORY, Schema
+from daskmlp.model.kinds import FEW_VALUES, holds_numbers
+from daskmlp.model.numbers import is_measurement, looks_like_number
+from daskmlp.model.scaling import robust_scale, without_placeholders
+from daskmlp.model.schema import CATEGORY, DATE, EMPTY, NUMBER, Schema
+from daskmlp.model.vocabulary import Vocabulary
 
 MAX_CATEGORIES = 10_000
 # In a column of many values, those seen less often share the code of unseen ones.
 MIN_OCCURRENCES = 3
 
 
-def learn_encoding(schema: Schema, survey: Survey, task: Task) -> Encoding:
-    """Return the scaling of each number, and the vocabulary of each category column."""
+def kinds_in_text(schema: Schema, survey: Survey) -> dict[str, str]:
+    """Return the text columns whose cells all turn out to be numbers or dates, with their kinds.
+
+    Dask turns a frame's decimals and dates into text, and so does many a program that writes files.
+    """
+    columns = [column for column in schema.features if column.kind == CATEGORY]
+    kinds = {}
+    for column, tally in zip(columns, survey.categories, strict=True):
+        counts = tally.table["count"].drop(list(MISSING), errors="ignore").to_dict()
+        if column.declared or len(counts) <= FEW_VALUES:
+            continue
+        if all(map(is_date, counts)):
+            kinds[column.name] = DATE
+        elif holds_numbers(counts) and not _are_codes(counts):
+            kinds[column.name] = NUMBER
+            _refuse_stray_cells(column.name, counts)
+    return kinds
+
+
+def learn_encoding(schema: Schema, survey: Survey, task: Task, first_rules: bool) -> Encoding:
+    """Return the scaling of each number, and the vocabulary of each category column.
+
+    With `first_rules`, no column or placeholder is set aside; see `Preparation`.
+    """
     if not task.preprocess:
         if not schema.is_numeric:
             raise ValueError("With preprocess=False every column of X must hold numbers.")
@@ -25,38 +50,53 @@ def learn_encoding(schema: Schema, survey: Survey, task: Task) -> Encoding:
     if survey.sample is None:  # Centring would make sparse rows dense.
         centre, spread = np.zeros(len(extent)), np.nan_to_num(np.fmax(survey.high, -survey.low))
     else:
-        centre, spread = robust_scale(survey.sample)
+        sample = survey.sample if first_rules else without_placeholders(survey.sample)
+        centre, spread = robust_scale(sample)
         spread = np.where(spread > 0, spread, extent)  # The sample missed a rare value.
     if task.open_ended:
         spread = np.where(spread > 0, spread, np.maximum(1, abs(centre)))
     # A constant column says nothing, whatever it holds later. Nor does rounding noise.
     varies = spread > 1e-14 * abs(centre)
     factor = np.divide(1, spread, out=np.zeros(len(spread)), where=varies)
-    columns = [column for column in schema.features if column.kind == CATEGORY]
-    for column, tally in zip(columns, survey.categories, strict=True):
-        if not column.declared:
-            _refuse_spoiled_numbers(column.name, tally)
-    vocabularies = tuple(map(_vocabulary, survey.categories))
-    return Encoding(schema, centre, factor, np.flatnonzero(survey.has_missing), vocabularies)
+    flagged, vocabularies = survey.has_missing, [_vocabulary(t) for t in survey.categories]
+    if first_rules or task.open_ended:
+        vocabularies = [known if len(known) else Vocabulary([""], 0) for known in vocabularies]
+    else:
+        # An input that never varied has weights that were never trained, so it must never vary.
+        empty = np.isnan(survey.low)
+        flagged = flagged & ~empty
+        names = zip(schema.named(NUMBER), empty, strict=False)
+        schema = schema.with_kinds({name: EMPTY for name, is_empty in names if is_empty})
+        vocabularies = [Vocabulary([]) if _is_constant(v) else v for v in vocabularies]
+    return Encoding(schema, centre, factor, np.flatnonzero(flagged), tuple(vocabularies))
 
 
 def _vocabulary(tally: Tally) -> Vocabulary:
     counts = tally.table["count"].sort_index().sort_values(ascending=False, kind="stable")
-    if len(counts) > FEW_CATEGORIES:
+    if len(counts) > FEW_VALUES:
         counts = counts[counts >= MIN_OCCURRENCES]
-    # An id column has no value worth learning; its one code, "any other", then does nothing.
-    return Vocabulary(list(counts.index[:MAX_CATEGORIES]) or [""])
+    counts = counts[:MAX_CATEGORIES]
+    return Vocabulary(list(counts.index), float(counts.sum() / tally.rows))
 
 
-def _refuse_spoiled_numbers(column: str, tally: Tally) -> None:
-    """Refuse a text column that is numbers but for a few stray cells or a decimal comma."""
-    text = tally.table.index.drop("", errors="ignore").astype(str)
-    if len(text) <= FEW_CATEGORIES:
-        return
-    plain = pd.to_numeric(text, errors="coerce").notna()
-    with_comma = pd.to_numeric(text.str.replace(",", "."), errors="coerce").notna()
-    if not plain.all() and with_comma.mean() >= 0.9:
+def _is_constant(vocabulary: Vocabulary) -> bool:
+    return len(vocabulary) == 1 and vocabulary.coverage == 1
+
+
+def _are_codes(counts: dict[str, int]) -> bool:
+    """Tell whether texts are digits that someone chose to keep as text, as postcodes are."""
+    if not all(text.isdecimal() for text in counts):
+        return False
+    # As categories, values that hardly repeat could teach nothing.
+    repeat = sum(counts.values()) >= MIN_OCCURRENCES * len(counts)
+    return repeat or any(len(text) > 1 and text[0] == "0" for text in counts)
+
+
+def _refuse_stray_cells(column: str, counts: dict[str, int]) -> None:
+    strays = (text for text in counts if not (looks_like_number(text) or is_measurement(text)))
+    if stray := next(strays, None):
         raise ValueError(
-            f"Column {column!r} holds numbers, but also text such as {text[~plain][0]!r}. Convert "
-            "it with pandas.to_numeric, or with astype('category') if its values are categories."
+            f"Column {column!r} holds numbers, but also text such as {stray!r}. If that stands "
+            "for no value, make it missing. If the values are categories, convert the column "
+            f"with astype('category'), or read it with CSVOptions(text={column!r})."
         )

@@ -10,8 +10,9 @@ from itertools import accumulate, pairwise
 
 from dask.delayed import Delayed
 
-from daskmlp.data.alignment import cut_up, measured, realigned, staged
+from daskmlp.data.alignment import cut_up, frame_bytes, measured, realigned, staged
 from daskmlp.data.inputs import Inputs, agreed_rows
+from daskmlp.data.pairing import check_pairing
 from daskmlp.data.rows import Rows, count_rows, join_rows
 from daskmlp.execution import sizes
 from daskmlp.execution.chunks import lazy_chunks
@@ -19,13 +20,20 @@ from daskmlp.execution.graphs import task
 from daskmlp.execution.scheduler import Scheduler
 from daskmlp.model.tables import Data, Matrix, is_frame, is_lazy
 
+# Rows of so many times the size of as many numbers hold long text.
+HEAVY_TEXT = 16
+
 
 @dataclass(frozen=True)
 class Layout:
-    """How rows are cut into partitions: the size that is aimed at, and the lengths if known."""
+    """How rows are cut into partitions: the size that is aimed at, and the lengths if known.
+
+    With `weighs_text`, long text counts at its real size.
+    """
 
     partition_bytes: int = field(default_factory=lambda: sizes.PARTITION_BYTES)
     rows: Sequence[int] = ()
+    weighs_text: bool = True
 
 
 @dataclass(frozen=True)
@@ -142,6 +150,7 @@ def partition(
     remote = scheduler.resources.remote
 
     lazy = lazy_chunks({name: values for name, values in given.items() if is_lazy(values)}, remote)
+    check_pairing(scheduler, given, lazy)
     for name, chunks in lazy.items():
         largest = max(chunks.rows or [0]) * _row_bytes(given[name])
         scheduler.check_memory(largest, f"A chunk of {name}")
@@ -150,6 +159,11 @@ def partition(
     total = agreed_rows(
         {n: sum(lazy[n].rows or []) if n in lazy else count_rows(v) for n, v in given.items()}
     )
+
+    if layout.weighs_text and is_frame(given["X"]):
+        size = lazy["X"].nbytes if "X" in lazy else frame_bytes(given["X"])
+        # Ordinary text is left out, so that the same rows are cut alike however they are held.
+        row_bytes = size // total if size > HEAVY_TEXT * row_bytes * total else row_bytes
 
     chunk_rows = (lazy["X"].rows or []) if "X" in lazy else [total]
     rows = [count for count in chunk_rows if count]

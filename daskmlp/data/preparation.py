@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from daskmlp.data.checks import mean_weight
+from daskmlp.data.checks import mean_weight, total_weight
 from daskmlp.data.fingerprints import Fingerprint, check_same, fingerprint
 from daskmlp.data.inputs import Inputs
-from daskmlp.data.learning import learn_encoding
+from daskmlp.data.learning import kinds_in_text, learn_encoding
 from daskmlp.data.partitions import Partitions, partition
-from daskmlp.data.rows import Rows
+from daskmlp.data.rows import Rows, without_weightless
 from daskmlp.data.shuffle import shuffled
 from daskmlp.data.split import Split, auto_fraction
 from daskmlp.data.survey import Survey, check_rows, survey
@@ -22,7 +22,7 @@ from daskmlp.execution.graphs import constant
 from daskmlp.execution.scheduler import Scheduler
 from daskmlp.model.encoding import Encoding
 from daskmlp.model.heads.base import Head, Task, learn_head, restored_head
-from daskmlp.model.schema import CATEGORY, NUMBER, Schema
+from daskmlp.model.schema import CATEGORY, NUMBER, ReadAs, Schema
 from daskmlp.model.storage import Stored
 
 # Even of very wide rows, a partition holds a batch's worth.
@@ -53,6 +53,9 @@ class Preparation:
     fingerprints : tuple of Fingerprint
         What the training rows, and any validation rows, must be. If it is empty they may be any,
         and their fingerprints are taken. If it is None, none are.
+    first_rules : bool
+        Whether the encoding is learned as for a checkpoint of format 1, which did not keep its
+        own: from every row, with text as categories, and with no column or placeholder set aside.
     """
 
     seed: int = 0
@@ -62,6 +65,7 @@ class Preparation:
     head: Head | None = None
     weighting: Weighting | None = None
     fingerprints: tuple[Fingerprint, ...] | None = None
+    first_rules: bool = False
 
     def filled(self, **choices: Any) -> Preparation:
         """Return it with more choices, where it has not yet made its own."""
@@ -141,23 +145,40 @@ def prepare(
     """
     announce("statistics")
     inputs, known = inputs.unwrapped(), preparation.encoding
+    if known:
+        missing = dict.fromkeys([*known.schema.missing, *ReadAs.of(inputs.X).missing])
+        known = replace(known, schema=replace(known.schema, missing=tuple(missing)))
     schema = known.schema if known else Schema.of(inputs.X)
     names = schema.target_names if known else inputs.target_names
     layouts = iter(preparation.fingerprints or ())
     data = partition(scheduler, inputs.with_targets(names), next(layouts, None), min_rows=MIN_ROWS)
+    if known and preparation.fingerprints:
+        # Other data may not fit the schema at all, so this comes before the survey.
+        check_same(preparation.fingerprints[:1], [scheduler.compute(fingerprint(data))])
     given = None
     if validation:
-        validation = validation._replace(X=schema.admit(validation.X)).unwrapped()
+        validation = validation.unwrapped()
+        schema.admit(validation.X)
         given = partition(scheduler, validation.with_targets(names), next(layouts, None))
+        if given.weights and not scheduler.compute(total_weight(given)):
+            raise ValueError("All validation weights are zero; at least one must be positive.")
 
     preparation = preparation.filled(held_out=auto_fraction(data))
     split = Split(0.0 if given else preparation.held_out or 0.0, preparation.seed)
     found, held_out, preparation = _survey(scheduler, data, given, split, schema, task, preparation)
     training = split.training(data)
+    mean_weight(found.weight, training.total_rows)  # With no weight, nothing was surveyed.
+    if not (known or preparation.first_rules) and (kinds := kinds_in_text(schema, found)):
+        schema = schema.with_kinds(kinds)
+        found = scheduler.compute(survey(data, split, schema, task.has_labels, weightless=False))
+    if given:
+        held_out = given.checked(partial(check_rows, schema=schema, has_labels=task.has_labels))
 
     observed = found.target.observed()
     head = preparation.head.continued(task) if preparation.head else learn_head(task, observed)
-    encoding = known or learn_encoding(_with_targets(schema, names, head), found, task)
+    encoding = known or learn_encoding(
+        _with_targets(schema, names, head), found, task, preparation.first_rules
+    )
     weighting = preparation.weighting
     if weighting is None:
         weighted = task.class_weight is not None
@@ -190,10 +211,10 @@ def _survey(
     task: Task,
     preparation: Preparation,
 ) -> tuple[Survey, Partitions | None, Preparation]:
-    """Return a survey of the training rows, the validation rows, and the fingerprints."""
+    """Return a survey of the training rows, the held-out rows, and the fingerprints."""
     held_out = split.validation(data)
     # One graph, so one read: the survey, the digests, and the held-out rows of every partition.
-    results = [survey(data, split, schema, task.has_labels)]
+    results = [survey(data, split, schema, task.has_labels, preparation.first_rules)]
     if preparation.fingerprints is not None:
         results += [fingerprint(rows) for rows in (data, given) if rows]
     gathered = held_out.parts if held_out and scheduler.has_room(held_out.nbytes) else []
@@ -202,9 +223,7 @@ def _survey(
     if preparation.fingerprints is not None:
         check_same(preparation.fingerprints, fingerprints)
         preparation = replace(preparation, fingerprints=tuple(fingerprints))
-    if given:
-        held_out = given.checked(partial(check_rows, schema=schema, has_labels=task.has_labels))
-    elif held_out and gathered:
+    if held_out and gathered:
         held_out = replace(held_out, parts=kept[len(results) :])
     return found, held_out, preparation
 
@@ -217,6 +236,8 @@ def _with_targets(schema: Schema, names: list[str], head: Head) -> Schema:
 def _encode(rows: Rows, decided: tuple[Encoding, Head, Weighting]) -> Rows:
     encoding, head, weighting = decided
     y, weight = head.encode(rows.y), rows.weight
+    if weight is not None:
+        y = without_weightless(y, weight)
     if weighting.by_class is not None:
         weight = weighting.by_class[y] * (1 if weight is None else weight)
     return Rows(encoding.encode(rows.x), y, None if weight is None else weight / weighting.mean)

@@ -37,6 +37,8 @@ class Rows:
     @classmethod
     def of(cls, x: Matrix, y: Matrix = None, weight: Matrix = None) -> Rows:
         """Join raw chunks: image-like rows are flattened, and targets become arrays."""
+        for other in (y, weight):
+            _check_indexes(x, other)
         x = tables.flattened(x)
         return cls(
             scipy.sparse.csr_array(x) if tables.is_sparse(x) else x,
@@ -63,6 +65,11 @@ class Rows:
         )
 
 
+def without_weightless(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Return encoded targets with 0 for rows of weight 0, whose loss might overflow otherwise."""
+    return y if weight.all() else np.where((weight > 0).reshape(-1, *[1] * (y.ndim - 1)), y, 0)
+
+
 def count_rows(values: Matrix) -> int:
     """Return the length of the first axis; sparse matrices have no ``len``."""
     return int(values.shape[0])
@@ -79,7 +86,24 @@ def join(*parts: Matrix) -> Matrix:
     if first is None or len(parts) == 1:
         return first
     if isinstance(first, pd.DataFrame | pd.Series):
-        return pd.concat(parts, ignore_index=True)
+        return pd.concat(parts)
     if tables.is_sparse(first):
         return scipy.sparse.vstack([part.tocsr() for part in parts], format="csr")
     return np.concatenate(parts)
+
+
+def _check_indexes(first: Matrix, second: Matrix) -> None:
+    """Refuse two frames whose indexes show the same rows in two orders."""
+    if not (hasattr(first, "iloc") and hasattr(second, "iloc")) or first.index.equals(second.index):
+        return
+    indexes = (first.index, second.index)
+    # An index that only counts the rows was not carried along with them, and says nothing.
+    if any(index.equals(pd.RangeIndex(len(index))) for index in indexes):
+        return
+    left, right = (np.sort(pd.util.hash_pandas_object(index)) for index in indexes)
+    if np.array_equal(left, right):
+        raise ValueError(
+            "The inputs' indexes show the same rows in different orders, but rows pair by "
+            "position. Take X and y from one frame, or line them up with y.loc[X.index]. If the "
+            "positions are right, pass y without its index."
+        )

@@ -82,11 +82,17 @@ class Survey:
         return any(tally.is_ordered(partitions) for tally in self.categories)
 
 
-def survey(data: Partitions, split: Split, schema: Schema, has_labels: bool) -> Delayed:
-    """Build the pass; it computes to a `Survey` of the rows that `split` leaves for training."""
+def survey(
+    data: Partitions, split: Split, schema: Schema, has_labels: bool, weightless: bool
+) -> Delayed:
+    """Build the pass; it computes to a `Survey` of the rows that `split` leaves for training.
+
+    Rows of weight 0 count as absent, unless `weightless` ones are asked for.
+    """
     wanted = np.clip(SAMPLE_VALUES // max(1, len(schema.number_names)), *SAMPLE_ROWS)
     share = float(wanted / data.total_rows)
-    settings = {"split": split, "schema": schema, "has_labels": has_labels, "share": share}
+    settings: dict = {"split": split, "schema": schema, "has_labels": has_labels, "share": share}
+    settings["weightless"] = weightless
     parts = [
         task("statistics", _survey_rows, part, index=index, origin=origin, **settings)
         for index, (part, origin) in enumerate(zip(data.parts, data.origins, strict=True))
@@ -112,13 +118,16 @@ def _survey_rows(
     schema: Schema,
     has_labels: bool,
     share: float,
+    weightless: bool,
 ) -> Survey:
     numbers, categories = schema.read(rows.x)
     check_finite(numbers, "X", origin, allow_nan=True)
     rows = check_labeled(rows, origin, has_labels)
     training = split.training_rows(index, len(rows))
-    count = len(rows) - split.held_out(index, len(rows))
+    if rows.weight is not None and not weightless and not rows.weight.all():
+        training = np.arange(len(rows))[training][rows.weight[training] > 0]
     numbers = take(numbers, training)
+    count = numbers.shape[0]
 
     rng = np.random.default_rng([split.seed, index, 1])
     order = rng.permutation(count)
@@ -137,6 +146,9 @@ def _survey_rows(
 
 def _extremes(numbers: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each column's lowest and highest value, and whether it has NaN."""
+    if not numbers.shape[0]:
+        nothing = np.full(numbers.shape[1], np.nan)
+        return nothing, nothing, np.zeros(numbers.shape[1], bool)
     low, high = (
         dense(end).astype(np.float64).ravel() for end in (numbers.min(axis=0), numbers.max(axis=0))
     )

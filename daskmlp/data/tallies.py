@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-# Past this many distinct values, a tally keeps the most frequent ones.
+# Past this many distinct values, or this much text in them, a tally keeps the most frequent ones.
 MAX_TALLIED = 50_000
+MAX_TALLIED_CHARACTERS = 32_000_000
 # Differences between partitions that explain less of a column's variance do no harm.
 HARMLESS_SHARE = 0.001
 
@@ -114,7 +115,16 @@ class Tally:
 def _frequent(table: pd.DataFrame) -> pd.DataFrame:
     if not table.index.is_unique:
         table = table.groupby(level=0, sort=False).sum()
-    return table.nlargest(MAX_TALLIED, "count") if len(table) > MAX_TALLIED else table
+    if len(table) > MAX_TALLIED:
+        table = table.nlargest(MAX_TALLIED, "count")
+    if sum(map(_length, table.index)) > MAX_TALLIED_CHARACTERS:
+        table = table.sort_values("count", ascending=False, kind="stable")
+        table = table[np.cumsum(table.index.map(_length)) <= MAX_TALLIED_CHARACTERS]
+    return table
+
+
+def _length(value: object) -> int:
+    return len(value) if isinstance(value, str) else 0
 
 
 def _beyond_chance(statistic: np.ndarray, partitions: int, harmless: np.ndarray | float) -> bool:

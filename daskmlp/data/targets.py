@@ -43,8 +43,11 @@ class TargetSurvey:
             weight = np.zeros(len(y))
             weight[training] = 1 if rows.weight is None else rows.weight[training]
             return cls(y.dtype, _limited(Tally.of(*distinct(y), weight)))
+        counted = y if rows.weight is None else y[rows.weight > 0]
         values = y[training].reshape(-1, y.size // len(y)).astype(np.float64)
-        return cls(y.dtype, None, Moments.of(values), values[sampled], float(y.min()))
+        return cls(
+            y.dtype, None, Moments.of(values), values[sampled], float(counted.min(initial=0))
+        )
 
     def merge(self, other: TargetSurvey) -> TargetSurvey:
         """Return the survey of both."""

@@ -74,26 +74,8 @@ _STATISTICS = (np.min, np.max, np.std)
 
 
 def _columns(encoding: Encoding) -> list[tuple[str, str, str]]:
-    schema = encoding.schema
-    numbers = iter(range(len(encoding.centre)))  # Plain numbers come first, in their order.
-    vocabularies, flagged = iter(encoding.vocabularies), set(encoding.flagged.tolist())
-    rows = []
-    for name, kind in (schema.kinds or dict.fromkeys(schema.number_names, "number")).items():
-        if kind == "category":
-            known = next(vocabularies).names
-            note = ", ".join(value or "(missing)" for value in known[:5])
-            note += f" and {len(known) - 5:,} more" if len(known) > 5 else ""
-        elif kind == "date":
-            note = "time, day of year, weekday and hour"
-        elif not encoding.enabled:
-            note = "none"
-        elif factor := encoding.factor[index := next(numbers)]:
-            note = f"centre {encoding.centre[index]:.4g}, spread {1 / factor:.4g}"
-            note += ", sometimes missing" if index in flagged else ""
-        else:
-            note = "constant, so ignored"
-        rows.append((name, kind, note))
-    return rows
+    kinds = encoding.schema.kinds
+    return [(name, kinds.get(name, "number"), use) for name, use in encoding.uses().items()]
 
 
 def _settings(estimator: BaseMLP) -> list[tuple[str, object, str]]:

@@ -62,6 +62,7 @@ def job_for(
     program = Program(
         architecture, head.loss, AdamW, recipe.dropout > 0, smooths, device=run.device.kind
     ).identified(run.scheduler)
+    program.check_size(run.scheduler)
     beta_1 = 0.8 if recipe.outer_momentum else 0.9  # The two momenta add up.
     optimizer = AdamW(recipe.learning_rate_init, recipe.weight_decay, beta_1, BETA_2)
     sizes = (recipe.replicas, recipe.batch_size, recipe.local_iterations)

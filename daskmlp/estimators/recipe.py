@@ -180,7 +180,7 @@ def auto_outer_momentum(replicas: int) -> float:
 
 def auto_learning_rate(work: Workload, steps: int) -> float:
     """Lower the peak rate for wide rows, large networks and long runs; raise it for short ones."""
-    for_width = np.clip(0.1 / math.sqrt(work.inputs), 1e-3, 1e-2)
+    for_width = np.clip(0.1 / math.sqrt(max(1, work.inputs)), 1e-3, 1e-2)
     for_size = min(1, math.sqrt(400_000 / work.parameters))
     for_length = np.clip(math.sqrt(np.clip(steps, 800, 10_000) / steps), 0.2, 1.6)
     return float(f"{min(1e-2, for_width * for_size * for_length):.2g}")

@@ -46,6 +46,12 @@ def _check_class_weight(name: str, given: object) -> None:
         check_choice(f"{name}, unless a dict,", given, ("balanced", None))
 
 
+def _restore_class_weight(stored: list | str | None) -> dict | str | None:
+    if not isinstance(stored, list):
+        return stored
+    return {tuple(label) if isinstance(label, list) else label: w for label, w in stored}
+
+
 def _check_loss(name: str, given: object) -> None:
     from daskmlp.model.heads.base import quantity_losses
 
@@ -159,7 +165,7 @@ class ClassifierSettings(Settings):
             'dict or "balanced", optional',
             _check_class_weight,
             ("balanced",),
-            restore=lambda stored: dict(stored) if isinstance(stored, list) else stored,
+            restore=_restore_class_weight,
         ),
         "What the weight of each class's rows is multiplied by.",
     )

@@ -35,6 +35,8 @@ _CHEAP_LAYERS = {
     "sub",
     "truediv",
 }
+# How many times the whole graph the graphs of its chunks may add up to.
+_SHARING = 8
 # Dask's shuffle through disk orders rows differently on every run.
 _repeatable_shuffles = dask_setting("dataframe.shuffle.method", "tasks")
 
@@ -46,16 +48,25 @@ class Chunks:
     Attributes
     ----------
     values : list of Delayed
-        Each holds only the graph that it needs, so using one costs the same among 20,000.
+        Each holds only the graph that it needs, so using one costs the same among 20,000. Chunks
+        that need one another's work share a graph.
     rows : list of int or None
         Rows in each chunk, if known.
     costly : bool
         Whether computing a chunk again is worth avoiding.
+    nbytes : int
+        The memory that a frame's chunks take, once they are measured.
     """
 
     values: list[Delayed]
     rows: list[int] | None
     costly: bool
+    nbytes: int = 0
+
+    @property
+    def are_entangled(self) -> bool:
+        """Whether each chunk needs most of the work of all, so that they are best run together."""
+        return len(self.values) > 1 and self.values[0].dask is self.values[1].dask
 
 
 def frame_of(values: Sequence[Delayed], empty: pd.DataFrame) -> dd.DataFrame:
@@ -78,13 +89,13 @@ def lazy_chunks(inputs: Mapping[str, da.Array | Frame], remote: bool = False) ->
     frames: dict = {name: values for name, values in inputs.items() if name not in chunks}
     for name, values in zip(frames, _partitions(list(frames.values()), remote), strict=True):
         chunks[name] = Chunks(values, rows=None, costly=True)
-    firsts = [key for part in chunks.values() for key in part.values[0].dask]
-    if len(chunks) > 1 and "zpartd" in map(key_split, firsts):
-        raise ValueError(
-            "The data went through Dask's disk shuffle, which would not keep each row with its "
-            "label. Pass the data frames themselves, not .values, or persist() the frame first."
-        )
     return {name: chunks[name] for name in inputs}
+
+
+def is_own(values: object) -> bool:
+    """Tell whether values are a frame that is still as `made_of` left it."""
+    note = vars(values).get("_made_of")
+    return note is not None and note[0] == tokenize(values)
 
 
 def is_array(values: object) -> TypeGuard[da.Array]:
@@ -110,10 +121,8 @@ def _array_chunks(array: da.Array, remote: bool) -> Chunks:
 
 
 def _partitions(frames: Sequence[Frame], remote: bool) -> list[list[Delayed]]:
-    notes = [(vars(frame).get("_made_of"), frame) for frame in frames]
-    own = [note[1] for note, frame in notes if note and note[0] == tokenize(frame)]
-    if len(own) == len(frames):
-        return [list(values) for values in own]
+    if all(map(is_own, frames)):
+        return [list(vars(frame)["_made_of"][1]) for frame in frames]
     # Optimised apart, as ``to_delayed`` would, the X and y of one merged or sorted frame would
     # each get a shuffle of their own. Fusing would copy the read that they share.
     with nullcontext() if remote else _repeatable_shuffles:
@@ -123,4 +132,10 @@ def _partitions(frames: Sequence[Frame], remote: bool) -> list[list[Delayed]]:
 
 
 def _separate(graph: dict, keys: list) -> list[Delayed]:
-    return [Delayed(key, cull(graph, [key])[0]) for key in flatten(keys)]
+    keys = list(flatten(keys))
+    # Where each chunk needs all others, as in ``X - X.mean(0)``, a graph for each is quadratic.
+    ends = max(len(cull(graph, [key])[0]) for key in (keys[0], keys[-1]))
+    if ends * len(keys) > _SHARING * len(graph):
+        shared = cull(graph, keys)[0]
+        return [Delayed(key, shared) for key in keys]
+    return [Delayed(key, cull(graph, [key])[0]) for key in keys]

@@ -85,9 +85,15 @@ class Cluster(Scheduler):
         return self.client.run(function, on_error="ignore")
 
     def free_scratch_bytes(self) -> int:
-        while not (disks := self.client.run(_scratch_disk, on_error="ignore")):
+        while not (answers := self.client.run(_scratch_disk, on_error="ignore")):
             self._await_first_workers()
-        return sum(dict(disks.values()).values())
+        disks: dict[object, int] = dict(a for a in answers.values() if isinstance(a, tuple))
+        if not disks:
+            raise OSError(
+                f"No worker can use its scratch folder ({next(iter(answers.values()))}). Check "
+                "their local directory."
+            )
+        return sum(disks.values())
 
     def close(self) -> None:
         for future in list(self._kept.values()):
@@ -228,8 +234,11 @@ def _lost_scheduler() -> ConnectionError:
     )
 
 
-def _scratch_disk(dask_worker: distributed.Worker) -> tuple[tuple[int, int], int]:
-    """Return what tells a worker's disk from others, and its free bytes."""
-    usage = shutil.disk_usage(dask_worker.local_directory)
+def _scratch_disk(dask_worker: distributed.Worker) -> tuple[tuple[int, int], int] | str:
+    """Return what tells a worker's disk from others, and its free bytes; or what went wrong."""
+    try:
+        usage = shutil.disk_usage(dask_worker.local_directory)
+    except Exception as error:  # A worker that raises cannot be told from one that has gone.
+        return str(error)
     # Pods on one node have their own addresses, but share its boot time and its disk.
     return (round(psutil.boot_time()), usage.total), usage.free

@@ -48,8 +48,10 @@ def merged_graph(values: Iterable[Delayed]) -> dict:
     layers: dict = {}
     for value in values:
         graph = value.__dask_graph__()
-        layers.update(graph.layers if isinstance(graph, HighLevelGraph) else {value.key: graph})
-    return {key: node for layer in layers.values() for key, node in layer.items()}
+        layers.update(graph.layers if isinstance(graph, HighLevelGraph) else {id(graph): graph})
+    # Many values may share one dictionary, each in a layer of its own.
+    distinct = {id(getattr(layer, "mapping", layer)): layer for layer in layers.values()}
+    return {key: node for layer in distinct.values() for key, node in layer.items()}
 
 
 def _identity(value: object) -> object:

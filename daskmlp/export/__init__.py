@@ -33,7 +33,7 @@ def to_onnx(
         A path or an fsspec URL.
     dtype : {"float32", "float64"}, optional
         The type of the numeric inputs. By default float64 for a model that was fitted on a data
-        frame, and otherwise that of the weights.
+        frame, or on values whose digits float32 would lose, and otherwise that of the weights.
     storage_options : mapping, optional
         Passed to fsspec.
 

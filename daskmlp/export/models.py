@@ -16,6 +16,7 @@ from daskmlp.model.activations import activate, activation_name
 from daskmlp.model.heads.base import Head
 from daskmlp.model.model import BARE, Model
 from daskmlp.model.perceptron import checked_dtype
+from daskmlp.model.scaling import needs_float64
 
 
 def onnx_model(trained: object, dtype: DTypeLike | None) -> onnx.ModelProto:
@@ -24,7 +25,8 @@ def onnx_model(trained: object, dtype: DTypeLike | None) -> onnx.ModelProto:
     _refuse_the_impossible(model)
     network, schema = model.network, model.schema
     if dtype is None:
-        dtype = "float64" if schema.names else network.dtype.name
+        is_double = schema.names or needs_float64(model.encoding.centre, model.encoding.factor)
+        dtype = "float64" if is_double else network.dtype.name
     given = checked_dtype(dtype)
 
     graph = Graph(input_names(schema))

@@ -6,6 +6,7 @@ is its twin, and the tests hold the two together.
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,10 +14,12 @@ from numpy.typing import DTypeLike
 
 from daskmlp.export.tracing import Graph, Tensor
 from daskmlp.model.activations import Array
-from daskmlp.model.cells import MISSING, to_name
-from daskmlp.model.encoding import Encoding, Vocabulary
+from daskmlp.model.calendar import date_parts
+from daskmlp.model.cells import MISSING
+from daskmlp.model.encoding import Encoding
 from daskmlp.model.scaling import LINEAR_RANGE, MAX_VALUE
-from daskmlp.model.schema import CATEGORY, DATE, NUMBER, Schema, date_parts
+from daskmlp.model.schema import CATEGORY, DATE, EMPTY, NUMBER, Schema
+from daskmlp.model.vocabulary import Vocabulary
 
 
 def input_names(schema: Schema) -> tuple[str, ...]:
@@ -30,9 +33,9 @@ def encoded_rows(graph: Graph, encoding: Encoding, given: np.dtype, dtype: np.dt
     if schema.is_numeric:
         matrix = _unmarked(graph.input("X", given, schema.width), schema)
         return _joined(_scaled(matrix, encoding), dtype)
-    types = {NUMBER: given, DATE: np.float64, CATEGORY: object}
+    types = {NUMBER: given, EMPTY: given, DATE: np.float64, CATEGORY: object}
     inputs = {name: graph.input(name, types[kind]) for name, kind in schema.kinds.items()}
-    numbers = [_unmarked(inputs[name], schema) for name in schema.named(NUMBER)]
+    numbers = [_unmarked(inputs[name], schema) for name in schema.named(NUMBER, EMPTY)]
     numbers += [part for name in schema.named(DATE) for part in date_parts(inputs[name])]
     parts = _scaled(_joined([n[:, None] for n in numbers], np.float64), encoding) if numbers else []
     for name, vocabulary in zip(schema.named(CATEGORY), encoding.vocabularies, strict=True):
@@ -61,17 +64,26 @@ def _scaled(numbers: Array, encoding: Encoding) -> list[Array]:
 
 
 def _codes(column: Tensor, vocabulary: Vocabulary, schema: Schema) -> Tensor:
-    names = dict.fromkeys([*vocabulary.names, *MISSING, *schema.missing])
-    codes = [vocabulary.code("" if name in schema.missing else to_name(name)) for name in names]
+    # ONNX matches exactly, so it is given the usual other spellings too.
+    known = [*vocabulary.names, *MISSING, *schema.missing]
+    names = list(dict.fromkeys(spelling for name in known for spelling in _spellings(name)))
+    codes = [vocabulary.code(schema.category_name(name)) for name in names]
     return column.graph.node(
         "LabelEncoder",
         [column],
         np.empty(0, np.int64),
         domain="ai.onnx.ml",
-        keys_strings=list(names),
+        keys_strings=names,
         values_int64s=codes,
         default_int64=0,
     )
+
+
+def _spellings(name: str) -> list[str]:
+    cases = (name.lower(), name.upper(), name.title(), name.capitalize())
+    spaces = (f" {name}", f"{name} ", f" {name} ", name.replace(" ", "\N{NO-BREAK SPACE}"))
+    as_float = [f"{name}.0"] if name.lstrip("-").isdecimal() else []
+    return [name, unicodedata.normalize("NFD", name), *cases, *spaces, *as_float]
 
 
 def _joined(parts: Sequence[Array], dtype: DTypeLike) -> Array:

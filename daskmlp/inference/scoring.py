@@ -36,8 +36,9 @@ def matched(model: Model, inputs: Inputs) -> Inputs:
     """Check that rows suit a model and have targets, and put those in the model's order."""
     if inputs.y is None:
         raise ValueError("Scoring needs targets, but y is None.")
-    inputs = inputs._replace(X=model.schema.admit(inputs.X, model.kind))
-    return inputs.unwrapped().with_targets(model.schema.target_names)
+    inputs = inputs.unwrapped()
+    model.schema.admit(inputs.X, model.kind)
+    return inputs.with_targets(model.schema.target_names)
 
 
 def labeled_partitions(scheduler: Scheduler, model: Model, inputs: Inputs) -> Partitions:

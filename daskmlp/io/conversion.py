@@ -1,19 +1,17 @@
 """From the cells of any file to frames whose columns have the same type in every partition."""
 
-import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from daskmlp.io.tables import Cells, Table, Wanted, joined
-from daskmlp.io.texts import BadCellError, Parser, numeric
+from daskmlp.io.texts import BadCellError, Parser
 from daskmlp.model import frames
 from daskmlp.model.frames import MOMENT, TEXT
-from daskmlp.model.schema import READ_AS
-
-logger = logging.getLogger(__name__)
+from daskmlp.model.schema import EMPTY, READ_AS, ReadAs
 
 Converter = Callable[[pa.Array], pa.Array]
 
@@ -25,8 +23,7 @@ class Conversion:
     converters: dict[str, Converter]
     nullable: Collection[str]
     untyped: bool
-    #: What a schema is to remember of how the columns were read.
-    told: dict
+    told: ReadAs
 
     def read(self, reads: Sequence[Callable[[], Cells]]) -> pd.DataFrame:
         """Read one partition."""
@@ -37,7 +34,7 @@ class Conversion:
     def frame(self, tables: Sequence[pa.Table]) -> pd.DataFrame:
         """Join converted rows."""
         frame = frames.to_frame(pa.concat_tables(tables), self.nullable)
-        frame.attrs = {READ_AS: self.told} if self.told else {}
+        frame.attrs = {READ_AS: self.told._asdict()} if any(self.told) else {}
         return frame
 
     def convert(self, cells: Cells) -> pa.Table:
@@ -62,12 +59,21 @@ class Cast:
 
     def __call__(self, values: pa.Array) -> pa.Array:
         """Return the values."""
-        values = frames.plain(values, self.plain)
+        try:
+            values = frames.plain(values, self.plain)
+        except pa.ArrowInvalid:
+            if not pa.types.is_integer(values.type):
+                raise
+            row = pc.index(pc.greater(pc.abs(values), pa.scalar(2**53, values.type)), True).as_py()
+            problem = f"{values[row]} would lose digits beside the floats of other files."
+            raise BadCellError(row, f"{problem} Give its column one type.") from None
         return self.then(values) if self.then else values
 
 
 def choose_converter(table: Table, wanted: Wanted, sample: pa.Array) -> Converter:
     """Decide how to read a column, from some of its values."""
+    if wanted.kind == EMPTY:
+        return _no_values
     if table.untyped:
         return Parser.choose(wanted, sample, table.options)
     name, kind, plain = wanted.source, wanted.kind, frames.plain_type(sample.type)
@@ -77,13 +83,7 @@ def choose_converter(table: Table, wanted: Wanted, sample: pa.Array) -> Converte
             f"{holds}, which is not a number, text, boolean or date. Convert it, or pass "
             f"ignore={name!r}."
         )
-    if kind is None and sample.type in (pa.string(), TEXT):
-        if sample.null_count < len(sample) and numeric(sample.drop_null()):
-            logger.warning(
-                f"{holds}. It looks like numbers, but is read as categories. Convert it if it is "
-                f"numbers; CSVOptions(text={name!r}) confirms that it is not."
-            )
-    elif kind == "id" and pa.types.is_decimal(sample.type):
+    if kind == "id" and pa.types.is_decimal(sample.type):
         return Cast(TEXT)
     elif kind in ("category", "text") and not pa.types.is_boolean(plain):
         return Cast(plain, frames.names)
@@ -95,3 +95,7 @@ def choose_converter(table: Table, wanted: Wanted, sample: pa.Array) -> Converte
         if differs:
             raise TypeError(f"{holds}, but must hold {kind}s. Convert it.")
     return Cast(plain)
+
+
+def _no_values(cells: pa.Array) -> pa.Array:
+    return pa.nulls(len(cells), pa.float64())

@@ -14,7 +14,10 @@ from daskmlp.execution import sizes
 from daskmlp.execution.chunks import frame_of, made_of
 from daskmlp.execution.graphs import task
 from daskmlp.io.conversion import Conversion, choose_converter
+from daskmlp.io.sources import token_for
 from daskmlp.io.tables import Part, Table, Wanted, joined
+from daskmlp.io.texts import Parser
+from daskmlp.model.schema import ReadAs
 from daskmlp.model.tables import Data
 
 # A column can be both an id, read untouched, and a feature, so ids go by other names inside.
@@ -74,8 +77,8 @@ def from_table(table: Table, roles: Roles, like: Mapping[str, str]) -> Dataset:
     X, y, w = ([wanted(source) for source in part] for part in (features, target, weight))
     keys = [Wanted(source, _ID + source, "id") for source in ids]
     declared = [column.name for column in X if column.source in text]
-    told = {"missing": list(table.options.missing), "text": declared}
-    reads, empty = _partitions(table, [*X, *y, *w, *keys], told if any(told.values()) else {})
+    told = ReadAs(list(table.options.missing), declared)
+    reads, empty = _partitions(table, [*X, *y, *w, *keys], told)
     # All parts come from one frame, so that Dask knows that their rows line up.
     frame = frame_of(reads, empty)
 
@@ -117,18 +120,21 @@ def _choose_features(
 
 
 def _partitions(
-    table: Table, wanted: Sequence[Wanted], told: dict
+    table: Table, wanted: Sequence[Wanted], told: ReadAs
 ) -> tuple[list[Delayed], pd.DataFrame]:
     """Return a task for each partition of the wanted columns, and an empty frame of them."""
-    samples, parts, gapless = table.contents(wanted)
+    samples, parts, gapless, evidence = table.contents(wanted)
     sample = joined(samples)
-    pairs = zip(wanted, sample.columns, strict=True)
+    pairs = zip(wanted, evidence or sample.columns, strict=True)
     converters = {column.name: choose_converter(table, column, cells) for column, cells in pairs}
+    blanked = [n for n, c in converters.items() if isinstance(c, Parser) and c.kind == "category"]
+    told = told._replace(blanked=blanked)
     conversion = Conversion(converters, converters.keys() - gapless, table.untyped, told)
     # Converting the samples reports most faults now, before any work starts.
     frame = conversion.frame([conversion.convert(sample)])
     row_bytes = frame.memory_usage(index=False, deep=True).sum() / max(1, len(frame))
-    reads = [task("read-table", conversion.read, reads=some) for some in _packed(parts(row_bytes))]
+    name = f"read-table-{token_for(table.place, *table.files)}"
+    reads = [task(name, conversion.read, reads=some) for some in _packed(parts(row_bytes))]
     return reads, frame.iloc[:0].copy()
 
 

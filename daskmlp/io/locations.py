@@ -1,10 +1,10 @@
-"""From a path, folder, glob or URL to the files that it means."""
+"""A place on any file system."""
 
-import re
+import io
 import socket
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import BinaryIO
 
 import fsspec
 
@@ -23,11 +23,15 @@ ZARR_METADATA = ("zarr.json", ".zgroup", ".zarray")
 
 @dataclass(frozen=True)
 class Location:
-    """An absolute path on a file system, and the size of the file there once it is listed."""
+    """An absolute path on a file system.
+
+    Once a file is listed, `size` is known, and `whole_only` if its server gives no part of it.
+    """
 
     fs: fsspec.AbstractFileSystem
     path: str
     size: int = 0
+    whole_only: bool = False
 
     @classmethod
     def of(cls, path: PathLike, storage_options: StorageOptions = None) -> "Location":
@@ -42,8 +46,13 @@ class Location:
 
     @property
     def name(self) -> str:
-        """The last part of the path."""
-        return self.path.rpartition("/")[2]
+        """The last part of the path, without a web address's query."""
+        return (self.path.partition("?")[0] if self.is_web else self.path).rpartition("/")[2]
+
+    @property
+    def is_web(self) -> bool:
+        """Whether this is an HTTP address, where nothing can be listed and ``?`` is no glob."""
+        return self.path.startswith(("http://", "https://"))
 
     @property
     def compression(self) -> str | None:
@@ -62,7 +71,24 @@ class Location:
 
     def is_zarr(self) -> bool:
         """Return whether a Zarr group or array is here."""
-        return any((self / name).exists() for name in ZARR_METADATA)
+        return any(map(self.holds, ZARR_METADATA))
+
+    def holds(self, name: str) -> bool:
+        """Return whether this is a folder with an entry of some name."""
+        return not (self.is_web and "?" in self.path) and (self / name).exists()
+
+    def read(self, start: int, stop: int) -> bytes:
+        """Return a range of a listed file's bytes."""
+        if self.whole_only:
+            return self.fs.cat_file(self.path)[start:stop]
+        stop = min(stop, self.size)
+        return self.fs.cat_file(self.path, start=start, end=stop) if start < stop else b""
+
+    def open(self, **options: str) -> BinaryIO:
+        """Open a listed file, for reading anywhere in it."""
+        if self.whole_only:
+            return io.BytesIO(self.fs.cat_file(self.path))
+        return self.fs.open(self.path, "rb", **options)
 
     def check_unchanged(self) -> None:
         """Make sure that this process sees the file that was listed."""
@@ -70,7 +96,7 @@ class Location:
             size = self.fs.size(self.path)
         except FileNotFoundError as error:
             raise unseen(str(self)) from error
-        if size != self.size:
+        if size not in (self.size, None):
             raise changed(str(self))
 
 
@@ -89,49 +115,3 @@ def changed(path: str) -> ValueError:
         f"{path} has changed since it was opened, or the worker on {socket.gethostname()} sees "
         "other data at that path. Run again once every worker sees the same, finished data."
     )
-
-
-def list_files(place: Location, suffixes: Collection[str]) -> list[Location]:
-    """Return the files at a path or glob, and those with a suffix in folders, in natural order."""
-    fs = place.fs
-    if fs.isfile(place.path):
-        return [replace(place, size=fs.size(place.path))]
-    if fs.isdir(place.path):
-        matches = {place.path: {"type": "directory"}}
-    else:
-        matches = fs.glob(place.path, detail=True)
-    files: dict[str, Location] = {}
-    for path, info in matches.items():
-        match = Location(fs, path)
-        if info["type"] == "directory":
-            files |= {file.path: file for file in _in_folder(match, suffixes)}
-        elif not _is_hidden(match.name) or _is_hidden(place.name):
-            files[path] = _sized(match, info)
-    if not files:
-        raise FileNotFoundError(
-            f"No data found at {place}. Give a Zarr store, or a file, a folder or a glob. In a "
-            f"folder, the files' names must end in one of {', '.join(suffixes)}."
-        )
-    return sorted(files.values(), key=_natural_order)
-
-
-def _in_folder(folder: Location, suffixes: Collection[str]) -> Iterator[Location]:
-    for path, info in folder.fs.find(folder.path, detail=True).items():
-        file, parts = Location(folder.fs, path), path.removeprefix(folder.path).split("/")
-        if file.suffix in suffixes and not any(map(_is_hidden, parts)):
-            yield _sized(file, info)
-
-
-def _sized(file: Location, info: dict) -> Location:
-    return replace(file, size=file.fs.size(file.path) if info.get("islink") else info["size"])
-
-
-def _is_hidden(name: str) -> bool:
-    # Spark and its kin keep their bookkeeping in _SUCCESS, _temporary/ and .part-0.crc.
-    return name.startswith((".", "_")) and "=" not in name
-
-
-def _natural_order(file: Location) -> list[int | str]:
-    """Put part-2 before part-10."""
-    pieces = re.split(r"([0-9]+)", file.path)
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]

@@ -13,8 +13,8 @@ class CSVOptions:
     ----------
     separator : str, optional
         One character. ``"tab"``, ``"\\t"`` and ``"space"`` are understood too.
-    decimal : {".", ","}, default "."
-        The decimal mark.
+    decimal : {".", ","}, optional
+        The decimal mark. By default each column's own cells must show it.
     header : bool, optional
         Whether the first row holds names. Without one they are ``column1``, ``column2``, ...
     skip_rows : int, optional
@@ -31,7 +31,7 @@ class CSVOptions:
     """
 
     separator: str | None = None
-    decimal: str = "."
+    decimal: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
     encoding: str = "utf-8"
@@ -49,7 +49,7 @@ class CSVOptions:
             raise ValueError(
                 f"CSVOptions.separator must be one ASCII character but a quote, not {separator!r}."
             )
-        if self.decimal not in (".", ","):
+        if self.decimal not in (None, ".", ","):
             raise ValueError(f"CSVOptions.decimal must be '.' or ',', not {self.decimal!r}.")
         if self.skip_rows is not None and self.skip_rows < 0:
             raise ValueError(f"CSVOptions.skip_rows must be 0 or more, not {self.skip_rows}.")

@@ -67,6 +67,8 @@ def _check_writable(place: Location, overwrite: bool, is_store: bool) -> None:
     except FileExistsError:
         raise
     except (OSError, NotImplementedError) as error:
+        if files.is_passing(error):  # Such as a full disk.
+            raise
         kind = FileNotFoundError if isinstance(error, FileNotFoundError) else ValueError
         raise kind(
             f"{place} cannot be written: {error}. Choose a folder or bucket that exists and that "

@@ -19,6 +19,7 @@ from daskmlp.execution.chunks import lazy_chunks
 from daskmlp.execution.graphs import task
 from daskmlp.io.locations import Location
 from daskmlp.io.outputs import staged
+from daskmlp.io.sources import check_apart_from
 from daskmlp.io.store_columns import is_masked
 from daskmlp.io.zarr_writer import GroupWriter
 from daskmlp.model.files import PathLike, StorageOptions
@@ -74,7 +75,9 @@ def write_predictions(
         raise ValueError(f"Two columns to write are both named {names[names.duplicated()][0]!r}.")
 
     with staged(place, overwrite, is_store) as draft, active_scheduler([frame]) as scheduler:
-        parts = lazy_chunks({"frame": frame}, scheduler.resources.remote)["frame"].values
+        chunks = lazy_chunks({"frame": frame}, scheduler.resources.remote)["frame"]
+        check_apart_from(place, chunks.values)
+        parts = scheduler.keep(chunks.values) if chunks.are_entangled else chunks.values
         if is_csv:
             to_csv = partial(_to_csv, separator=_SEPARATORS[place.suffix])
             texts = (task("format-csv", to_csv, p, header=i == 0) for i, p in enumerate(parts))
@@ -155,6 +158,9 @@ def _arrays(frame: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
         if values.type == TEXT:
             values = values.fill_null("")
         elif is_masked(dtype):
-            yield f"{name}_missing", values.is_null().to_numpy()
+            mask = f"{name}_missing"
+            while mask in table.column_names:
+                mask += "_"
+            yield mask, values.is_null().to_numpy()
             values = values.fill_null(pa.scalar(0).cast(values.type))
         yield name or "%", values.to_numpy()

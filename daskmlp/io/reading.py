@@ -1,17 +1,18 @@
 """The one way in: any supported files to a `Dataset`."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from daskmlp.io.dataset import Dataset, Roles, from_table
-from daskmlp.io.locations import Location, list_files
+from daskmlp.io.listing import list_files
+from daskmlp.io.locations import Location
 from daskmlp.io.options import CSVOptions, as_names
-from daskmlp.io.tables import Table
+from daskmlp.io.tables import Table, table_formats, table_suffixes
 from daskmlp.io.zarr_groups import read_zarr
 from daskmlp.model.files import PathLike, StorageOptions
-from daskmlp.model.registry import kinds_of
 from daskmlp.model.schema import KINDS
 
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".npy", ".npz", ".h5", ".feather")
+_OTHER_FORMATS = re.compile(r"\.(xlsx?|ods|jsonl?|np[yz]|h5|feather|orc|avro)")
 
 
 def read_dataset(
@@ -26,7 +27,7 @@ def read_dataset(
     like: Mapping[str, str] | None = None,
     storage_options: StorageOptions = None,
 ) -> Dataset:
-    """Open Zarr, Parquet or CSV data lazily, in partitions of at most about 32 MB, in file order.
+    """Open Zarr, Parquet, Delta or CSV data lazily, in partitions of about 32 MB, in file order.
 
     Names match exactly, or ignoring letter case where that leaves no doubt.
 
@@ -48,7 +49,7 @@ def read_dataset(
         `features` or `like` names them.
     csv : CSVOptions
         Overrides for CSV files.
-    like : mapping of str to {"number", "category", "date"}, optional
+    like : mapping of str to {"number", "category", "date", "empty"}, optional
         The columns of a trained model. They are read as these kinds and under these names, and
         are the features unless they are the target or the weight. Other columns are not read.
     storage_options : mapping, optional
@@ -68,7 +69,7 @@ def read_dataset(
         raise ValueError(f"weight must name one column, not {weight!r}.")
     for name, kind in (like or {}).items():
         if kind not in KINDS:
-            raise ValueError(f"like[{name!r}] must be number, category or date, not {kind!r}.")
+            raise ValueError(f"like[{name!r}] must be one of {KINDS}, not {kind!r}.")
     place = Location.of(path, storage_options)
     try:
         if place.is_zarr():
@@ -83,8 +84,9 @@ def read_dataset(
 def _open_table(place: Location, options: CSVOptions) -> Table:
     if place.suffix == ".zarr" and place.exists():
         raise ValueError(f"{place} is not a whole Zarr store: it has no zarr.json. Copy it again.")
-    kinds = kinds_of(Table, "daskmlp.io.formats").values()
-    by_suffix = {suffix: kind for kind in kinds for suffix in kind.suffixes}
+    if whole := next((k for k in table_formats() if k.marker and place.holds(k.marker)), None):
+        return whole(place, [], options)
+    by_suffix = table_suffixes()
     files = list_files(place, by_suffix)
     found = {by_suffix.get(file.suffix) or _by_content(file, by_suffix): file for file in files}
     if len(found) > 1:
@@ -94,8 +96,8 @@ def _open_table(place: Location, options: CSVOptions) -> Table:
 
 
 def _by_content(file: Location, by_suffix: Mapping[str, type[Table]]) -> type[Table]:
-    if file.suffix in _OTHER_FORMATS:
+    if _OTHER_FORMATS.fullmatch(file.suffix):
         raise ValueError(f"{file} is not CSV, Parquet or Zarr. Save it as one of those.")
-    start = file.fs.cat_file(file.path, start=0, end=8)
+    start = file.read(0, 8)
     marked = (kind for kind in by_suffix.values() if kind.magic and start.startswith(kind.magic))
     return next(marked, by_suffix[".csv"])

@@ -47,7 +47,11 @@ class StoredTable(Table):
     """An ingested table, whose columns lie side by side in one array for each type."""
 
     def __init__(self, place: Location, options: CSVOptions, manifest: dict, arrays: Arrays):
-        super().__init__(place, [], options)
+        told = manifest.get("read_as", {})
+        missing, text = (
+            [*told.get(name, ()), *getattr(options, name)] for name in ("missing", "text")
+        )
+        super().__init__(place, [], replace(options, missing=missing, text=text))
         self.manifest, self.arrays, self.entries = manifest, arrays, manifest["columns"]
         self.columns = list(dict.fromkeys(entry["name"] for entry in self.entries))
         self.not_features = set(self.columns) - set(self._with_role("feature"))

@@ -12,6 +12,8 @@ from daskmlp.io import limits
 #: The frames of one block of rows, by role: "feature", "target", "weight" and "id".
 Frames = Mapping[str, pd.DataFrame]
 
+_LONG_TEXT = 200
+
 
 class ColumnEncoder:
     """Puts columns of one type side by side in one array, and text as codes into a list."""
@@ -40,7 +42,7 @@ class ColumnEncoder:
         widths: Counter[str] = Counter()
         for role, frame in first.items():
             for name, dtype in frame.dtypes.items():
-                entry = {"name": str(name), "role": role, **_placed(str(name), dtype, role)}
+                entry = {"name": str(name), "role": role, **_placed(str(name), frame[name], role)}
                 entry["index"] = widths[entry["array"]]
                 widths[entry["array"]] += 1
                 if entry["array"] == "codes":
@@ -75,11 +77,13 @@ class ColumnEncoder:
         return np.array([*codes, -1], np.int32)[local]  # factorize also gives -1 for missing.
 
 
-def _placed(name: str, dtype: np.dtype, role: str) -> dict:
+def _placed(name: str, column: pd.Series, role: str) -> dict:
     """Return a column's type, and the array that holds it."""
+    dtype = column.dtype
     if types.is_string_dtype(dtype) or isinstance(dtype, pd.CategoricalDtype):
-        # Ids hardly repeat, so a list of them would be as long as the data.
-        return {"type": "text", "array": "text" if role == "id" else "codes"}
+        # Ids and free text hardly repeat, so a list of them would be as long as the data.
+        is_long = column.astype("string").str.len().sum() > _LONG_TEXT * len(column)
+        return {"type": "text", "array": "text" if role == "id" or is_long else "codes"}
     if dtype.kind == "M":
         return {"type": "datetime64[us]", "array": "dates"}
     if dtype.kind not in "biuf":

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from daskmlp.io.locations import Location
 from daskmlp.io.options import CSVOptions
+from daskmlp.model.registry import kinds_of
 
 
 class Wanted(NamedTuple):
@@ -47,6 +48,8 @@ class Contents(NamedTuple):
     parts: Callable[[float], Iterable[Part]]
     #: The names of the integers and booleans that are known never to be missing.
     gapless: Collection[str] = ()
+    #: Of each column, cells that tell its kind better than the samples do.
+    evidence: Sequence[pa.Array] | None = None
 
 
 class Table:
@@ -55,6 +58,8 @@ class Table:
     suffixes: ClassVar[tuple[str, ...]] = ()
     #: What a file begins with, by which one with no suffix is known.
     magic: ClassVar[bytes] = b""
+    #: An entry by which a whole folder is known as one table of this format.
+    marker: ClassVar[str] = ""
     #: Whether every cell is text, whose kind is still to be found.
     untyped: ClassVar[bool] = False
 
@@ -76,6 +81,16 @@ class Table:
     def find(self, name: str, role: str) -> str:
         """Return the column that the user means by `name`."""
         return find_name(name, self.columns, f"{self.place} has no column", role, self.hint)
+
+
+def table_formats() -> list[type[Table]]:
+    """Return every format."""
+    return list(kinds_of(Table, "daskmlp.io.formats").values())
+
+
+def table_suffixes() -> dict[str, type[Table]]:
+    """Return the format that each suffix stands for."""
+    return {suffix: kind for kind in table_formats() for suffix in kind.suffixes}
 
 
 def joined(some: Sequence[Cells]) -> Cells:

@@ -1,7 +1,7 @@
 """From columns of text to numbers, booleans, dates and categories.
 
-A sample decides what a column is. Every cell is then held to that, so that one stray cell is an
-error with a place and never turns a column of numbers into categories.
+Once a column's kind is decided, every cell is held to it, so that one stray cell is an error with
+a place and never turns a column of numbers into categories.
 """
 
 import contextlib
@@ -16,14 +16,13 @@ from daskmlp.io.options import CSVOptions
 from daskmlp.io.tables import Wanted, quoted
 from daskmlp.model.cells import MISSING
 from daskmlp.model.frames import names
+from daskmlp.model.kinds import holds_numbers
+from daskmlp.model.numbers import Style, UnclearNumberError
 from daskmlp.model.schema import as_numbers
 
-_NUMBER = r"^[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity|nan))$"
-_DIGITS = r"(?:\d{1,3}(?:[.,' \x{a0}\x{202f}]\d{3})+|\d+)(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
-# What a person would take for a number: 1,5 and 1 234.5 and (12) and $5 and 7%.
-_LOOKS_LIKE_NUMBER = rf'{_NUMBER}|^[-+−("]?[$€£¥]? ?-?{_DIGITS} ?[-)"%$€£¥]?$'
-_NUMBER_WITH_UNIT = rf"^[-+−]?{_DIGITS}(?:[ \x{{a0}}]\pL{{1,5}}|\s?°\pL?)$|^-?\d+\.\d+\pL{{1,3}}$"
 _BOOLEAN = "^(?i:true|false)$"
+# So many of a column's different cells tell what it holds as well as all would.
+_TELLING_CELLS = 5000
 
 
 class BadCellError(Exception):
@@ -38,20 +37,29 @@ class Parser:
     options: CSVOptions
     kind: str | None
     date_patterns: tuple[str, ...] = ()
+    style: Style = Style()
 
     @classmethod
     def choose(cls, wanted: Wanted, sample: pa.Array, options: CSVOptions) -> "Parser":
-        """Decide what a column is, from a sample of its cells."""
+        """Decide what a column is, from its cells or a sample of them."""
         parser, kind = cls(wanted, options, wanted.kind), wanted.kind
         if kind in ("id", "text", "category"):
             return parser
         cells = parser._clean(sample).drop_null()
-        if kind != "date" and len(cells) and _share(cells, _BOOLEAN) == 1:
+        if kind != "date" and not (options.decimal or options.date_format) and _plain(cells):
+            return replace(parser, kind="number", style=Style(None, False, ""))
+        counted = pc.value_counts(cells)
+        counted = counted.take(_spread_out(len(counted)))
+        distinct = counted.field("values")
+        if kind != "date" and len(cells) and _are_booleans(distinct):
             return replace(parser, kind="boolean")
-        if kind == "date" or (kind is None and dates.are_dates(cells, options.date_format)):
-            patterns = dates.best_patterns(cells.unique(), options.date_format)
+        if kind == "date" or (kind is None and dates.are_dates(distinct, options.date_format)):
+            patterns = dates.best_patterns(distinct, options.date_format)
             return replace(parser, kind="date", date_patterns=patterns)
-        return replace(parser, kind=kind or ("number" if numeric(cells) else "category"))
+        counts = dict(zip(distinct.to_pylist(), counted.field("counts").to_pylist(), strict=True))
+        if kind is None and not holds_numbers(counts):
+            return replace(parser, kind="category")
+        return replace(parser, kind="number", style=Style.of(counts, options.decimal))
 
     def __call__(self, cells: pa.Array) -> pa.Array:
         """Return the values, or raise `BadCellError` for the first cell that does not fit."""
@@ -79,27 +87,41 @@ class Parser:
         return pc.if_else(missing, None, cells) if missing.true_count else cells
 
     def _numbers(self, cells: pa.Array) -> pa.Array:
-        if self.options.decimal == "." and not self.options.missing:
-            # Most columns need no cleaning. A cast that fails in every cell is slow, so try a few.
-            with contextlib.suppress(pa.ArrowInvalid):
-                cells[:64].cast(pa.float64())
-                return cells.cast(pa.float64())
-        plain = cells = self._clean(cells)
-        if self.options.decimal == ",":
-            # Beside decimal commas, 1.234 may mean 1234, so points are made to fail.
-            plain = pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
-        try:
-            values = plain.cast(pa.float64())
-        except pa.ArrowInvalid:
-            self._require(cells, pc.match_substring_regex(plain, _NUMBER), "is not a number")
-            raise
+        is_plain = self.style.decimal != "," and not self.style.unit
+        # Most columns need no cleaning.
+        values = _plain(cells) if is_plain else None
+        if values is None:
+            cells = self._clean(cells)
+            values = self._at_once(cells) or self._one_by_one(cells)
         marks = pa.array(as_numbers(self.options.missing), pa.float64())
         return pc.if_else(pc.is_in(values, marks), None, values) if len(marks) else values
 
-    def _require(self, cells: pa.Array, fits: pa.Array, problem: str) -> None:
+    def _at_once(self, cells: pa.Array) -> pa.Array | None:
+        """Read numbers that have nothing but the column's decimal mark."""
+        if self.style.unit:
+            return None
+        if self.style.decimal == ",":  # Points are made to fail.
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
+        return _plain(cells)
+
+    def _one_by_one(self, cells: pa.Array) -> pa.Array:
+        coded, numbers = cells.dictionary_encode(), []
+        for cell in coded.dictionary.to_pylist():
+            try:
+                numbers.append(self.style.read(cell))
+            except UnclearNumberError as error:
+                advice = (
+                    "Correct it, or say which the decimal mark is, as in CSVOptions(decimal=',')."
+                )
+                self._require(cells, pc.not_equal(cells, cell), str(error), advice)
+            except ValueError:
+                self._require(cells, pc.not_equal(cells, cell), "is not a number")
+        return pa.array(numbers, pa.float64()).take(coded.indices)
+
+    def _require(self, cells: pa.Array, fits: pa.Array, problem: str, advice: str = "") -> None:
         if (row := pc.index(fits, False).as_py()) >= 0:
             cell, name = cells[row].as_py(), self.wanted.source
-            message = f"{quoted(cell)} in column {name!r} {problem}. {self._advice(cell)}"
+            message = f"{quoted(cell)} in column {name!r} {problem}. {advice or self._advice(cell)}"
             if self.wanted.kind is None:
                 message += f" If the column is text, pass CSVOptions(text={name!r})."
             raise BadCellError(row, message)
@@ -112,32 +134,21 @@ class Parser:
                 f"Dates are read as {self.date_patterns[0]}. Correct it, or give the column's "
                 "pattern, as in CSVOptions(date_format='%d/%m/%y')."
             )
-        mark = self.options.decimal
-        if self.kind == "number" and mark == "." and re.fullmatch(r"[-+]?\d+,[-+\deE]+", cell):
-            return (
-                "If that is a decimal comma, pass CSVOptions(decimal=','); if it separates "
-                "thousands, save the numbers without it."
-            )
-        dressed = _share(pa.array([cell]), f"{_LOOKS_LIKE_NUMBER}|{_NUMBER_WITH_UNIT}")
-        if self.kind == "number" and dressed:
-            return (
-                "Save plain numbers: no thousands separators, units or brackets, '-' in front of "
-                f"negative ones, and {mark!r} as the decimal mark (see CSVOptions.decimal)."
-            )
         return f"Correct it, or pass CSVOptions(missing={quoted(cell)}) if it stands for no value."
 
 
-def numeric(cells: pa.Array) -> bool:
-    """Return whether cells, none of them null, are numbers but for stray ones."""
-    distinct = cells.unique()
-    return (
-        _share(cells, _LOOKS_LIKE_NUMBER) >= 0.5
-        # One word, such as "unknown", may fill most of a column of numbers.
-        or _share(distinct, _LOOKS_LIKE_NUMBER) >= 0.9
-        # "36 months" and "60 months" are fair categories; many such values are measurements.
-        or (len(distinct) > 20 and _share(distinct, _NUMBER_WITH_UNIT) >= 0.9)
-    )
+def _plain(cells: pa.Array) -> pa.Array | None:
+    """Return cells as numbers, if all are plain ones."""
+    # A cast that fails in every cell is slow, so a few are tried first.
+    with contextlib.suppress(pa.ArrowInvalid):
+        cells[:64].cast(pa.float64())
+        return cells.cast(pa.float64())
+    return None
 
 
-def _share(cells: pa.Array, pattern: str) -> float:
-    return pc.match_substring_regex(cells, pattern).true_count / len(cells) if len(cells) else 1.0
+def _are_booleans(cells: pa.Array) -> bool:
+    return not pc.match_substring_regex(cells, _BOOLEAN).false_count
+
+
+def _spread_out(count: int) -> pa.Array:
+    return pa.array(range(0, count, count // _TELLING_CELLS + 1), pa.int64())

@@ -6,7 +6,6 @@ all-zero chunk, and silently wrong when a file was lost or a worker cannot see t
 
 import itertools
 import math
-import uuid
 import zlib
 from contextlib import suppress
 from gzip import BadGzipFile
@@ -19,6 +18,8 @@ from zarr.storage import FsspecStore, LocalStore, StorePath
 
 from daskmlp.execution import sizes
 from daskmlp.io.locations import Location, changed, unseen
+from daskmlp.io.sources import token_for
+from daskmlp.io.zarr_packing import Packing
 from daskmlp.model.files import is_local
 
 #: The attribute of arrays that we wrote with every chunk present. It identifies that writing.
@@ -59,14 +60,16 @@ class GuardedArray:
         self.shape, self.ndim = array.shape, array.ndim
         # Few libraries take NumPy's strings of variable length yet.
         self.dtype = np.dtype(object) if array.dtype.kind == "T" else array.dtype
+        self.packing = Packing.of(array)
+        if self.packing:
+            self.dtype = np.dtype(np.float64)
 
     def to_dask(self, rows: int) -> da.Array:
         """Return a lazy array in chunks of `rows` whole rows."""
         return da.from_array(
             self,
             chunks=(max(1, rows), *self.shape[1:]),
-            # Not a hash: the values at a path can change between two calls.
-            name=f"from-zarr-{uuid.uuid4().hex}",
+            name=f"from-zarr-{token_for(*self._places())}",
             meta=np.empty((0,) * self.ndim, self.dtype),
             fancy=False,
         )
@@ -84,7 +87,15 @@ class GuardedArray:
             ) from error
         if rows and STAMP in self.array.attrs:
             self._check_chunks(*sorted((rows[0], rows[-1])))
-        return np.asarray(values, self.dtype)
+        stored = np.asarray(values)
+        return self.packing.unpack(stored) if self.packing else np.asarray(stored, self.dtype)
+
+    def _places(self) -> list[Location]:
+        """Return where the array's store is, if it has a path."""
+        store = self.array.store
+        if isinstance(store, FsspecStore):
+            return [Location(store.fs, store.path)]
+        return [Location.of(store.root)] if isinstance(store, LocalStore) else []
 
     def _check_visible(self) -> None:
         place, found = self.array.store_path, None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import zarr
-from zarr.codecs import BloscCodec
+from zarr.codecs import BloscCodec, Crc32cCodec
 
 from daskmlp.io.locations import Location
 from daskmlp.io.outputs import MANIFEST
@@ -59,8 +59,8 @@ class GroupWriter:
             shape=(0, *like.shape[1:]),
             chunks=(max(1, chunk_rows), *like.shape[1:]),
             dtype=str if like.dtype.kind in "OUT" else like.dtype,
-            # It decodes more than twice as fast as Zarr's default.
-            compressors=BloscCodec(cname="lz4"),
+            # LZ4 decodes more than twice as fast as Zarr's default, but notices little damage.
+            compressors=[BloscCodec(cname="lz4"), Crc32cCodec()],
             dimension_names=[axis, *(f"{name}_{n}" for n in range(1, like.ndim))],
             # With every chunk written, a chunk that is absent was lost.
             attributes={STAMP: self._stamp},

@@ -99,7 +99,8 @@ class Layer(Block):
 
     def initial(self, inputs: int, rng: np.random.Generator, noise: Weights) -> Weights:
         # Biases are random too: with zeros, small networks often start dead.
-        bounds = {"weight": min(1, math.sqrt(6 / inputs)), "bias": math.sqrt(1 / inputs)}
+        fan_in = max(1, inputs)
+        bounds = {"weight": min(1, math.sqrt(6 / fan_in)), "bias": math.sqrt(1 / fan_in)}
         return {
             name: rng.uniform(-bounds[name], bounds[name], parameter.shape)
             for name, parameter in self.parameters(inputs).items()
@@ -203,7 +204,7 @@ class Categories(Block):
             code = x[:, first_code + index].astype("int32")
             if width:
                 features.append(weights[f"table{index}"][code])
-            else:
+            elif count:
                 features.append((code[:, None] == xp.arange(1, count + 1)).astype(x.dtype))
         return xp.concatenate(features, axis=1)
 

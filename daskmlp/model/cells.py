@@ -4,6 +4,7 @@ A cell is a plain Python value, whichever file, frame or dictionary it came from
 """
 
 import datetime
+import decimal
 import math
 import re
 import unicodedata
@@ -11,11 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from daskmlp.model.numbers import Style
+
 #: Texts that mean "no value", once the spaces around them are gone.
 MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "NaT")
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _YEAR_FIRST = re.compile(r"^(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?))?(?!\d)")
+_NUMERAL = re.compile(r"[-+]?\d{1,30}(\.\d*)?([eE][-+]?\d\d?)?", re.ASCII)
+_INTERVAL = re.compile(r"([(\[])(\S+), (\S+)([)\]])")
+_MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00(:00(\.0*)?)?")
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -24,7 +30,7 @@ def is_missing(cell: object) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
 
 
-def to_name(cell: object) -> str:
+def to_name(cell: Any) -> str:
     """Spell a category or label the same way, whatever type it was read as. Missing is ""."""
     if isinstance(cell, str):
         # Texts that look the same are the same: "é" in one character or two, and any space.
@@ -32,21 +38,35 @@ def to_name(cell: object) -> str:
     if is_missing(cell):
         return ""
     # One missing value turns a column of integers into floats; 3.0 must stay the category 3.
-    if isinstance(cell, float | np.floating):
-        return str(int(cell)) if cell.is_integer() else str(float(cell))
+    if isinstance(cell, float | np.floating | decimal.Decimal):
+        return str(int(cell)) if math.isfinite(cell) and cell == int(cell) else str(float(cell))
+    if hasattr(cell, "closed_left"):  # One row outside of `pd.cut`'s bins makes their ends floats.
+        ends = f"{to_name(cell.left)}, {to_name(cell.right)}"
+        return "(["[cell.closed_left] + ends + ")]"[cell.closed_right]
+    if isinstance(cell, datetime.datetime | np.datetime64):
+        moment = _EPOCH + datetime.timedelta(seconds=to_seconds(cell))
+        return str(moment.replace(tzinfo=None)).removesuffix(" 00:00:00")
     return str(cell)
 
 
 def loose_name(name: str) -> str:
-    """Return what is left of a category's name without letter case or leading zeros."""
-    return str(int(name)) if name.isdecimal() and len(name) < 20 else name.casefold()
+    """Return what is left of a category's name without letter case, or a number's spelling."""
+    if _NUMERAL.fullmatch(name):
+        number = decimal.Decimal(name)
+        # A fraction is known by the digits that float32 keeps.
+        return str(int(number)) if number == int(number) else f"{float(number):.6g}"
+    if interval := _INTERVAL.fullmatch(name):
+        return f"{interval[1]}{loose_name(interval[2])}, {loose_name(interval[3])}{interval[4]}"
+    return day[1] if (day := _MIDNIGHT.fullmatch(name)) else name.casefold()
 
 
-def to_number(cell: Any) -> float:
+def to_number(cell: Any, style: Style = Style()) -> float:
     """Return a cell as a number, or NaN. Booleans are 0 and 1, and durations are seconds."""
     if isinstance(cell, str):
         text = cell.strip()
-        return math.nan if text in MISSING else float(_BOOLEANS.get(text.lower(), text))
+        if text in MISSING:
+            return math.nan
+        return _BOOLEANS[text.lower()] if text.lower() in _BOOLEANS else style.read(text)
     if is_missing(cell):
         return math.nan
     if isinstance(cell, datetime.timedelta | np.timedelta64):
@@ -72,6 +92,15 @@ def to_seconds(cell: object) -> float:
         cell = datetime.datetime.combine(cell, datetime.time())
     moment = cell if cell.tzinfo else cell.replace(tzinfo=datetime.UTC)
     return float((moment - _EPOCH) // datetime.timedelta(seconds=1))
+
+
+def is_date(text: str) -> bool:
+    """Tell whether a text is a whole date with the year first, and perhaps a time."""
+    match = _YEAR_FIRST.match(text)
+    try:
+        return bool(match and match[3]) and not math.isnan(to_seconds(text))
+    except ValueError:
+        return False
 
 
 def all_seconds(moments: np.ndarray) -> np.ndarray:

@@ -4,51 +4,21 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from daskmlp.model.cells import MISSING, loose_name, to_name
 from daskmlp.model.scaling import compress_tails
-from daskmlp.model.schema import CATEGORY, Schema
+from daskmlp.model.schema import CATEGORY, DATE, EMPTY, NUMBER, ReadAs, Schema
 from daskmlp.model.storage import Stored
 from daskmlp.model.tables import Coded, Matrix, dense, is_sparse
+from daskmlp.model.vocabulary import Vocabulary
 
-FEW_CATEGORIES = 16
+# So many rows show whether a column's values are still those of training.
+_TELLING_ROWS = 20
 # Rows are scaled in slabs of this many values, which stay in the CPU's cache.
 _SLAB_VALUES = 1 << 16
-
-
-class Vocabulary:
-    """The known `names` of a category column. Their codes run from 1, and 0 is any other."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = tuple(names)
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def __reduce__(self) -> tuple[type, tuple]:
-        return Vocabulary, (self.names,)
-
-    def code(self, name: str) -> int:
-        """Return a name's code. One that is not known exactly may still mean a known one."""
-        if name in self._exact:
-            return self._exact[name]
-        return self._loose.get("" if name in MISSING else loose_name(name), 0)
-
-    @cached_property
-    def _exact(self) -> dict[str, int]:
-        return {to_name(name): code for code, name in enumerate(self.names, 1)}
-
-    @cached_property
-    def _loose(self) -> dict[str, int]:
-        counts = Counter(map(loose_name, self._exact))
-        return {loose_name(n): c for n, c in self._exact.items() if counts[loose_name(n)] == 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,35 +78,47 @@ class Encoding:
             out[:, :n_numbers] = self._scaled(values, centre, factor)
             if len(self.flagged):
                 out[:, n_numbers:first_code] = np.isnan(values[:, self.flagged])
-        for index, column in enumerate(categories):
-            encoded[:, first_code + index] = self._codes(index, column)
+        for index, name in enumerate(self.schema.named(CATEGORY)):
+            vocabulary, column = self.vocabularies[index], categories[index]
+            if vocabulary.like_gaps and name in ReadAs.of(x).blanked:
+                column = _unblanked(name, vocabulary, column)
+            encoded[:, first_code + index] = _codes(name, vocabulary, column)
         return encoded
 
     def stored(self) -> Stored:
         """Describe the encoding for a file."""
         # As an array, since the header of a safetensors file has a limit.
-        names = json.dumps([vocabulary.names for vocabulary in self.vocabularies]).encode()
+        names = json.dumps([(known.names, known.coverage) for known in self.vocabularies]).encode()
         parts = {"schema": self.schema.stored(), "vocabularies": np.frombuffer(names, np.uint8)}
         return vars(self) | parts
 
     @classmethod
     def restored(cls, stored: Stored) -> Encoding:
         """Undo `stored`."""
-        vocabularies = tuple(map(Vocabulary, json.loads(stored["vocabularies"].tobytes())))
+        vocabularies = tuple(Vocabulary(*v) for v in json.loads(stored["vocabularies"].tobytes()))
         parts: Stored = {"schema": Schema.restored(stored["schema"]), "vocabularies": vocabularies}
         return cls(**stored | parts)
 
-    def _codes(self, index: int, column: Coded) -> np.ndarray:
-        vocabulary, (positions, names) = self.vocabularies[index], column
-        codes = np.array([vocabulary.code(name) for name in names], int)
-        if 1 < len(vocabulary) <= FEW_CATEGORIES and not codes.any() and len(set(names)) > 1:
-            warnings.warn(
-                f"Column {self.schema.named(CATEGORY)[index]!r} holds {names[:3]}, and none of the "
-                f"values seen in training, such as {list(vocabulary.names[:3])}. It is ignored; "
-                "check its spelling.",
-                stacklevel=2,
-            )
-        return codes[positions]
+    def uses(self) -> dict[str, str]:
+        """Say in a few words how each column is used, by its name."""
+        schema, flagged = self.schema, set(self.flagged.tolist())
+        uses = dict.fromkeys(schema.names, "")
+        for index, name in enumerate(schema.named(NUMBER, EMPTY) if uses else schema.number_names):
+            if not self.enabled:
+                uses[name] = "none"
+            elif factor := self.factor[index]:
+                uses[name] = f"centre {self.centre[index]:.4g}, spread {1 / factor:.4g}"
+                uses[name] += ", sometimes missing" if index in flagged else ""
+            elif index in flagged:
+                uses[name] = "only whether it is missing"
+            else:
+                uses[name] = (
+                    f"{'empty' if schema.kinds.get(name) == EMPTY else 'constant'}, so ignored"
+                )
+        uses |= dict.fromkeys(schema.named(DATE), "time, day of year, weekday and hour")
+        for name, known in zip(schema.named(CATEGORY), self.vocabularies, strict=True):
+            uses[name] = _describe(known)
+        return uses
 
     def _scaled(
         self, values: np.ndarray, centre: np.ndarray | int, factor: np.ndarray
@@ -148,9 +130,53 @@ class Encoding:
                 where = "" if column is None else f" in {self.schema.number_names[column]!r}"
                 raise ValueError(f"X contains infinity{where}. Replace it with a number or NaN.")
             if not self.enabled:
-                raise ValueError("X contains NaN, which only preprocess=True can fill in.")
+                raise ValueError(
+                    "X contains NaN, which only an estimator with preprocess=True fills in."
+                )
             scaled[np.isnan(scaled)] = 0
         if self.enabled:
             scaled *= factor
             compress_tails(scaled)
         return scaled
+
+
+def _unblanked(name: str, vocabulary: Vocabulary, column: Coded) -> Coded:
+    """Give back the known value that a CSV reader took for missing."""
+    if "" not in column.cells:
+        return column
+    if len(vocabulary.like_gaps) > 1 or "" in vocabulary.names:
+        raise ValueError(
+            f"The model tells {vocabulary.like_gaps[0]!r} from a gap in column {name!r}, but the "
+            "file was read with both as missing. Read it with like=model.feature_kinds_."
+        )
+    return Coded(column.positions, [cell or vocabulary.like_gaps[0] for cell in column.cells])
+
+
+def _codes(name: str, vocabulary: Vocabulary, column: Coded) -> np.ndarray:
+    """Return each row's code, and report a column that has lost most of its known values."""
+    known = np.array([vocabulary.code(cell) for cell in column.cells], int)
+    codes = known[column.positions]
+    unknown = [cell for cell, code in zip(column.cells, known, strict=True) if not code]
+    if unknown and len(vocabulary) and vocabulary.coverage >= 0.5:
+        share = np.count_nonzero(codes) / len(codes)
+        is_telling = len(codes) >= _TELLING_ROWS or (not share and len(set(unknown)) > 1)
+        if is_telling and share < vocabulary.coverage / 2:
+            found = f"only {share:.0%} of its rows have one" if share else "none"
+            warnings.warn(
+                f"Column {name!r} holds {[cell[:40] for cell in unknown[:3]]}, and {found} of the "
+                f"values seen in training, such as {[cell[:40] for cell in vocabulary.names[:3]]}. "
+                "The others are ignored; check their spelling.",
+                stacklevel=2,
+            )
+    return codes
+
+
+def _describe(known: Vocabulary) -> str:
+    if not known.names:
+        return "no value recurs, so ignored" if known.coverage == 0 else "constant, so ignored"
+    text = ", ".join(name[:20] or "(missing)" for name in known.names[:5])
+    text += f" and {len(known) - 5:,} more" if len(known) > 5 else ""
+    rare = 1 - known.coverage
+    return (
+        f"{text}; {rare:.0%} of rows have a value too rare to learn" if 0.01 <= rare < 1 else text
+    )

@@ -1,5 +1,6 @@
 """Writing a file so that it appears whole or not at all, on any file system."""
 
+import errno
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -21,10 +22,13 @@ def resolve(
     """Return the file system that a path or URL means, and the absolute path there."""
     if not os.fspath(path):
         raise ValueError("The path is empty. Name a file, a folder or a URL.")
-    # A remembered listing would hide what other processes have written since.
-    options = {"use_listings_cache": False, **(storage_options or {})}
+    url, options = os.fspath(path), storage_options or {}
     try:
-        fs, stripped = fsspec.core.url_to_fs(os.fspath(path), **options)
+        fs, stripped = fsspec.core.url_to_fs(url, **options)
+        # An object store's remembered listing would hide what others have written since. Most
+        # other file systems remember none, and some refuse the option.
+        if fs.async_impl:
+            fs, _ = fsspec.core.url_to_fs(url, **{"use_listings_cache": False, **options})
     except ImportError as error:
         raise ValueError(f"{path} needs a package that is not installed: {error}") from error
     return fs, stripped.rstrip("/") or "/"
@@ -44,8 +48,28 @@ def beside(path: str, tag: str = "") -> str:
 def probe(fs: AbstractFileSystem, path: str) -> None:
     """Raise the error that writing `path` would, without touching it."""
     trial = beside(path)
-    fs.pipe_file(trial, b"probe")
-    fs.rm_file(trial)
+    try:
+        fs.pipe_file(trial, b"probe")
+    finally:
+        with suppress(OSError):
+            fs.rm_file(trial)
+
+
+def is_passing(error: BaseException) -> bool:
+    """Tell whether an error is one of the system or the network, which trying again may mend."""
+    lasting = (
+        FileNotFoundError,
+        PermissionError,
+        NotADirectoryError,
+        IsADirectoryError,
+        FileExistsError,
+    )
+    if not isinstance(error, OSError) or isinstance(error, lasting):
+        return False
+    # Arrow and the decompressors report bad data as a bare OSError, with no number.
+    return error.errno not in (errno.EROFS, errno.EINVAL, errno.ENAMETOOLONG) and (
+        type(error) is not OSError or error.errno is not None
+    )
 
 
 def remove(fs: AbstractFileSystem, path: str) -> None:

@@ -70,10 +70,12 @@ def plain(values: pa.Array, wanted: pa.DataType | None = None) -> pa.Array:
         return pa.nulls(len(values), wanted)
     if pa.types.is_dictionary(values.type):
         return plain(values.dictionary, wanted).take(values.indices)
+    if pa.types.is_decimal(values.type) and wanted == pa.float64():
+        return values.cast(TEXT).cast(wanted)  # Directly, 0.3 would not become the nearest float.
     if pa.types.is_duration(values.type):
         return pc.divide(values, pa.scalar(1, pa.duration("s"))).cast(wanted)
-    # Unsafe only in dropping nanoseconds, or rounding integers where other files hold floats.
-    return values.cast(wanted, safe=False)
+    # Nanoseconds may be dropped, but an integer never loses digits.
+    return values.cast(wanted, safe=pa.types.is_integer(values.type))
 
 
 def to_frame(table: pa.Table, nullable: Collection[str]) -> pd.DataFrame:

@@ -69,9 +69,11 @@ def _encoding(header: Tree, arrays: Arrays, head: Tree) -> Tree:
     kind = "category" if isinstance(head.get("values", [0])[0], str) else "number"
     columns += [{"name": n, "kind": kind, "role": "target"} for n in header["target_names"] or ()]
     missing = options.get("missing", ())
+    # Their share of the rows was not kept. That of a few values was all, and of many unknown.
+    vocabularies = [(names, float(1 < len(names) <= 16)) for names in features["vocabularies"]]
     return {
         "schema": {"width": schema["width"], "columns": columns, "missing": missing},
-        "vocabularies": np.frombuffer(json.dumps(features["vocabularies"]).encode(), np.uint8),
+        "vocabularies": np.frombuffer(json.dumps(vocabularies).encode(), np.uint8),
         "enabled": features["enabled"],
         **{name: arrays[f"features.{name}"] for name in ("centre", "factor", "flagged")},
     }
@@ -97,7 +99,7 @@ def _checkpoint(header: Tree, arrays: Arrays) -> Tree:
     settings["starting model"] = settings.pop("starting__model")
     defaulted = [name for name, value in settings.items() if value == _DEFAULTS.get(name, "auto")]
     fingerprints = [
-        {"digest": digest, "partition_bytes": _PARTITION_BYTES}
+        {"digest": digest, "partition_bytes": _PARTITION_BYTES, "weighs_text": False}
         for digest in (identity["data"], identity.get("validation__data"))
         if digest
     ]
@@ -106,11 +108,12 @@ def _checkpoint(header: Tree, arrays: Arrays) -> Tree:
         "defaulted": [] if settings["kind"] == "MLPTrainer" else defaulted,
         # Its hash of a user's functions took in our own kernel, so it can no longer be checked.
         "code": None,
-        # The rest of the preparation was not kept, and is learned from the data again.
+        # The rest of the preparation was not kept, and is learned again by the rules of then.
         "preparation": {
             "seed": choices["seed"],
             "held_out": choices.get("held out"),
             "fingerprints": fingerprints,
+            "first_rules": True,
         },
         "recipe": choices.get("recipe"),
         "embedding": None,

@@ -154,7 +154,10 @@ class Model:
     def output_names(self) -> list[str]:
         """A name for each output: its class, or its target column."""
         if self.head.classes is not None:
-            return [to_name(label) for label in self.head.classes.tolist()]
+            labels = self.head.classes.tolist()
+            # Labels that differ only in their spaces or their type must still have a name each.
+            spellings = ([spell(label) for label in labels] for spell in (to_name, str, repr))
+            return next(names for names in spellings if len(set(names)) == len(names))
         return self.schema.target_names or [str(index) for index in range(self.head.width)]
 
     def outputs(self, x: Matrix) -> np.ndarray:

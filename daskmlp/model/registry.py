@@ -23,7 +23,8 @@ def stored_kind(base: type, name: str, package: str | None = None) -> type[Any]:
     if name not in kinds:
         raise ValueError(
             f"The file holds a {base.__name__.lower()} of the kind {name!r}, which this daskmlp "
-            "does not know. Upgrade daskmlp."
+            "does not know. If the class is your own, import it before loading; if not, upgrade "
+            "daskmlp."
         )
     return kinds[name]
 

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
+import math
+import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from daskmlp.model import cells, tables
-from daskmlp.model.activations import Array
+from daskmlp.model.calendar import DATE_PARTS, date_parts
+from daskmlp.model.numbers import Style, UnclearNumberError
 from daskmlp.model.storage import Stored
 from daskmlp.model.tables import Coded, Data, Matrix, is_frame
 
-NUMBER, CATEGORY, DATE = KINDS = ("number", "category", "date")
-DATE_PARTS = ("time", "day of year", "weekday", "hour")
-#: The key, in a frame's ``attrs``, of what its reader was told: ``missing`` and ``text``.
+NUMBER, CATEGORY, DATE, EMPTY = KINDS = ("number", "category", "date", "empty")
+#: The key, in a frame's ``attrs``, of how it was read: its `ReadAs`, as a dictionary.
 READ_AS = "daskmlp"
 
-_DAYS_BEFORE_1970 = 719_162  # Since 1 January of the year 1.
-_DAYS_IN_YEARS = {400: 146_097, 100: 36_524, 4: 1461, 1: 365}
+#: From here on, a float64 no longer holds every whole number.
+EXACT_FLOATS = 2.0**53
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,9 @@ class Column:
     ----------
     name : str
         What it is matched by.
-    kind : {"number", "category", "date"}
-        What its cells are read as.
+    kind : {"number", "category", "date", "empty"}
+        What its cells are read as. An empty one had no value in training, and is a missing
+        number whatever it holds.
     role : {"feature", "target"}
         What it is for.
     declared : bool
@@ -45,6 +48,28 @@ class Column:
     kind: str
     role: str = "feature"
     declared: bool = False
+
+
+class ReadAs(NamedTuple):
+    """How a file became a frame.
+
+    Attributes
+    ----------
+    missing, text : sequence of str
+        As in `CSVOptions`.
+    blanked : sequence of str
+        The category columns in which such texts as ``NA`` became gaps.
+    """
+
+    missing: Sequence[str] = ()
+    text: Sequence[str] = ()
+    blanked: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, X: Matrix) -> ReadAs:
+        """Return what a pandas or Dask frame says of itself; nothing, for any other rows."""
+        attrs = getattr(X._meta if tables.is_lazy(X) else X, "attrs", {})
+        return cls(**attrs.get(READ_AS, {}))
 
 
 class Typed(NamedTuple):
@@ -90,18 +115,23 @@ class Schema:
         names = [str(label) for label in X.columns]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"X has several columns named {repeated[0]!r}. Rename or drop one.")
-        told = (X._meta if tables.is_lazy(X) else X).attrs.get(READ_AS, {})
+        told = ReadAs.of(X)
         columns = []
         for name, column in zip(names, tables.columns_of(X, names), strict=True):
             kind = frames.kind_of(column)
-            declared = column.dtype == "category" or name in told.get("text", ())
+            declared = column.dtype == "category" or name in told.text
             columns.append(Column(name, kind, declared=declared and kind == CATEGORY))
-        return cls(len(names), tuple(columns), tuple(told.get("missing", ())))
+        return cls(len(names), tuple(columns), tuple(told.missing))
 
     def with_targets(self, names: Sequence[str], kind: str) -> Schema:
         """Return this schema with the columns that are predicted."""
         targets = [Column(name, kind, role="target") for name in names]
         return replace(self, columns=(*self.features, *targets))
+
+    def with_kinds(self, kinds: Mapping[str, str]) -> Schema:
+        """Return this schema with other kinds for some features."""
+        features = [replace(c, kind=kinds.get(c.name, c.kind)) for c in self.features]
+        return replace(self, columns=(*features, *self.targets))
 
     @cached_property
     def features(self) -> tuple[Column, ...]:
@@ -131,11 +161,11 @@ class Schema:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether every feature is a number."""
-        return all(kind == NUMBER for kind in self.kinds.values())
+        return all(kind in (NUMBER, EMPTY) for kind in self.kinds.values())
 
-    def named(self, kind: str) -> list[str]:
-        """Return the names of the features of one kind."""
-        return [name for name, found in self.kinds.items() if found == kind]
+    def named(self, *kinds: str) -> list[str]:
+        """Return the names of the features of some kinds."""
+        return [name for name, kind in self.kinds.items() if kind in kinds]
 
     @cached_property
     def number_names(self) -> list[str]:
@@ -143,7 +173,7 @@ class Schema:
         if not self.names:
             return [f"x{index}" for index in range(self.width)]
         dates = [f"{name} ({part})" for name in self.named(DATE) for part in DATE_PARTS]
-        return self.named(NUMBER) + dates
+        return self.named(NUMBER, EMPTY) + dates
 
     @cached_property
     def missing_numbers(self) -> list[float]:
@@ -152,6 +182,8 @@ class Schema:
 
     def admit(self, X: Data, model: str = "the model") -> Matrix:
         """Bring rows through the door, and refuse them if a column is lacking."""
+        if X is None or isinstance(X, str | os.PathLike):
+            raise TypeError(f"X must hold rows, not {X!r}. To read a file, use read_dataset.")
         X = tables.admit(X, self.names)
         if self.names and is_frame(X):
             self._check_names([str(label) for label in X.columns], model)
@@ -175,16 +207,27 @@ class Schema:
         """Read admitted rows in memory, by name where both sides have names."""
         if self.is_numeric and not is_frame(x) and not self.missing:
             return Typed(_numeric_array(x), [])
-        names = self.names or self.number_names
-        given = dict(zip(names, tables.columns_of(x, self.names), strict=True))
-        numbers = [self._numbers(n, given[n]) for n in names if self.kinds.get(n, NUMBER) == NUMBER]
+        given = dict(
+            zip(self.names or self.number_names, tables.columns_of(x, self.names), strict=True)
+        )
+        numbers = [
+            np.full(x.shape[0], np.nan)
+            if self.kinds.get(name) == EMPTY
+            else self._numbers(name, given[name])
+            for name in (self.named(NUMBER, EMPTY) if self.names else given)
+        ]
         for name in self.named(DATE):
             numbers += date_parts(self._seconds(name, given[name]))
         matrix = np.array(numbers, np.float64).reshape(len(numbers), x.shape[0]).T
         if self.missing_numbers:
-            plain = matrix[:, : len(self.named(NUMBER))]
+            plain = matrix[:, : len(self.named(NUMBER, EMPTY))]
             plain[np.isin(plain, self.missing_numbers)] = np.nan
-        return Typed(matrix, [self._names(given[name]) for name in self.named(CATEGORY)])
+        return Typed(matrix, [self._names(name, given[name]) for name in self.named(CATEGORY)])
+
+    def category_name(self, cell: object) -> str:
+        """Return the name of the category in a cell, or "" for a missing value."""
+        name = cells.to_name(cell)
+        return "" if name in self._missing_names else name
 
     def stored(self) -> Stored:
         """Describe the schema for a file."""
@@ -201,7 +244,7 @@ class Schema:
         if lacking := [name for name in self.names if name not in counts]:
             raise ValueError(
                 f"X lacks the column(s) {', '.join(map(repr, lacking))}, which {model} was "
-                f"trained on. It has {', '.join(map(repr, sorted(counts)[:30]))}."
+                f"trained on. It has {', '.join(map(repr, sorted(counts)[:30])) or 'none'}."
             )
         if repeated := [name for name in self.names if counts[name] > 1]:
             raise ValueError(f"X has several columns named {repeated[0]!r}. Rename or drop one.")
@@ -210,31 +253,44 @@ class Schema:
         values = tables.native(column)
         if values is None or values.dtype.kind == "M":
             problem = f"Column {name!r} must hold numbers, as it did in training"
-            return self._cell_by_cell(column, cells.to_number, problem)
+            coded = tables.coded(column)
+            style = Style.of(cell.strip() for cell in coded.cells if isinstance(cell, str))
+            return self._cell_by_cell(coded, partial(cells.to_number, style=style), problem)
         return values / np.timedelta64(1, "s") if values.dtype.kind == "m" else values
 
     def _seconds(self, name: str, column: Data) -> np.ndarray:
         values = tables.native(column)
         if values is None or values.dtype.kind != "M":
             problem = f"Column {name!r} must hold dates, as it did in training, such as 2024-01-31"
-            return self._cell_by_cell(column, cells.to_seconds, problem)
+            return self._cell_by_cell(tables.coded(column), cells.to_seconds, problem)
         return cells.all_seconds(values)
 
-    def _names(self, column: Data) -> Coded:
+    def _names(self, name: str, column: Data) -> Coded:
         positions, values = tables.coded(column)
-        names = map(cells.to_name, values)
-        return Coded(positions, ["" if name in self.missing else name for name in names])
+        if any(isinstance(cell, float) and EXACT_FLOATS <= abs(cell) < math.inf for cell in values):
+            raise ValueError(
+                f"Column {name!r} holds codes that are too long for floats, so they have lost "
+                f"digits. Read it as integers or text, as with CSVOptions(text={name!r})."
+            )
+        return Coded(positions, [self.category_name(cell) for cell in values])
+
+    @cached_property
+    def _missing_names(self) -> set[str]:
+        as_floats = [cells.to_name(n) for n in self.missing_numbers]
+        return {*self.missing, *as_floats, *map(str, self.missing_numbers)}
 
     def _cell_by_cell(
-        self, column: Data, rule: Callable[[object], float], problem: str
+        self, column: Coded, rule: Callable[[object], float], problem: str
     ) -> np.ndarray:
-        positions, values = tables.coded(column)
+        positions, values = column
         numbers = np.full(len(values), np.nan)
         for index, cell in enumerate(values):
             try:
-                if not (self.missing and cells.to_name(cell) in self.missing):
+                if not self.missing or self.category_name(cell):
                     numbers[index] = rule(cell)
-            except (TypeError, ValueError):
+            except UnclearNumberError as error:
+                raise ValueError(f"{problem}, but {cell!r} {error}. Give plain numbers.") from None
+            except (TypeError, ValueError, OverflowError):
                 raise ValueError(f"{problem}, but it holds {cell!r:.80}.") from None
         return numbers[positions]
 
@@ -248,23 +304,10 @@ def as_numbers(spellings: Sequence[str]) -> list[float]:
     return numbers
 
 
-def date_parts(seconds: Array) -> list[Array]:
-    """Turn seconds since 1970 into the `DATE_PARTS`, in arithmetic that ONNX can follow too."""
-    days = np.floor(seconds) / 86_400
-    whole = np.floor(days)
-    day = whole + _DAYS_BEFORE_1970
-    # Of four centuries, or four years, only the last is a day longer; hence at most three.
-    for cycle, part in ((400, 100), (4, 1)):
-        day, length = _remainder(day, _DAYS_IN_YEARS[cycle]), _DAYS_IN_YEARS[part]
-        day = day - length * np.minimum(np.floor(day / length), 3)
-    return [days, day, _remainder(whole + 3, 7), (days - whole) * 24]
-
-
-def _remainder(x: Array, divisor: int) -> Array:
-    return x - divisor * np.floor(x / divisor)
-
-
 def _numeric_array(x: Matrix) -> Matrix:
+    if tables.is_sparse(x) and not x.has_canonical_format:
+        x = x.copy()
+        x.sum_duplicates()  # Entries that repeat add up, and must do so before they are scaled.
     if x.dtype.kind in "biuf":
         return x
     if x.dtype.kind == "c":

@@ -1,6 +1,6 @@
 """The file format of models and checkpoints: safetensors, with a versioned JSON header.
 
-What is stored is a tree of dictionaries and lists, whose leaves are JSON values or arrays. Each
+What is stored is a tree of dictionaries and lists, whose leaves are single values or arrays. Each
 array is named by its path in the tree. Nothing in a file is ever run, and a checksum covers it all.
 """
 
@@ -15,6 +15,7 @@ import safetensors.numpy
 
 from daskmlp.model.files import PathLike, StorageOptions, resolve, write_bytes
 from daskmlp.model.migrations import FROM_VERSION_1
+from daskmlp.model.values import TAG, from_json, to_json
 
 Stored = dict[str, Any]
 
@@ -67,7 +68,13 @@ def read_document(path: PathLike, format: str, storage_options: StorageOptions =
         raise DamagedFileError(f"{path} is damaged: its checksum is wrong. Restore it from a copy.")
     if version == 1:
         return FROM_VERSION_1[format](json.loads(header), arrays)
-    return json.loads(header, object_hook=lambda v: arrays[v[_ARRAY]] if _ARRAY in v else v)
+
+    def restore(value: dict) -> object:
+        if _ARRAY in value:
+            return arrays[value[_ARRAY]]
+        return from_json(value) if TAG in value else value
+
+    return json.loads(header, object_hook=restore)
 
 
 def _without_arrays(value: object, path: tuple[str, ...], arrays: dict[str, np.ndarray]) -> object:
@@ -79,7 +86,7 @@ def _without_arrays(value: object, path: tuple[str, ...], arrays: dict[str, np.n
         return {key: _without_arrays(item, (*path, key), arrays) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_without_arrays(item, (*path, str(i)), arrays) for i, item in enumerate(value)]
-    return value.item() if isinstance(value, np.generic) else value
+    return to_json(value)
 
 
 def _checksum(header: str, arrays: Mapping[str, np.ndarray]) -> str:

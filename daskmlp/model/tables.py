@@ -7,7 +7,7 @@ pandas and Arrow are imported only when a frame arrives.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -59,6 +59,11 @@ def is_zarr(values: Data) -> bool:
     return _library(values) == "zarr"
 
 
+def is_query(values: Data) -> bool:
+    """Tell whether values are a lazy Polars frame, which is collected as it comes in."""
+    return _library(values) == "polars" and hasattr(type(values), "explain")
+
+
 def is_frame(values: Data) -> bool:
     """Tell whether values that have come through the door have named columns."""
     return hasattr(values, "columns") and values.ndim == 2
@@ -87,10 +92,14 @@ def admit(values: Data, names: Sequence[str] | None = None) -> Matrix:
         return values
     if is_sparse(values):
         return values.tocsr()
+    if isinstance(values, Iterator):
+        values = list(values)
     if isinstance(values, Mapping):
         return _from_dictionary(values, names)
     if isinstance(values, list | tuple) and all(isinstance(row, Mapping) for row in values[:1]):
         return _from_records(values, names) if values or names else dense(values)
+    if is_query(values):
+        values = values.collect()
     if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
         from daskmlp.model import frames
 
@@ -166,9 +175,18 @@ def _from_dictionary(given: Mapping, names: Sequence[str] | None) -> Columns:
     given = {str(key): value for key, value in given.items()}
     if names and given.keys() >= set(names):
         given = {name: given[name] for name in names}
+    for name, value in given.items():
+        if isinstance(value, Mapping | Set) or getattr(value, "ndim", 1) > 1:
+            raise TypeError(
+                f"{name!r} must be one value or a flat list of them, not a {type(value).__name__} "
+                "like this one. From a data frame, use to_dict('records')."
+            )
     lengths = {name: len(value) if _is_column(value) else None for name, value in given.items()}
     if len(set(lengths.values())) > 1:
-        found = ", ".join(f"{name!r} has {length or 'one'}" for name, length in lengths.items())
+        found = ", ".join(
+            f"{name!r} has " + ("one value" if length is None else f"a list of {length}")
+            for name, length in lengths.items()
+        )
         raise ValueError(
             f"A dictionary must hold one value for each key, or lists of one length, but {found}."
         )
@@ -176,11 +194,13 @@ def _from_dictionary(given: Mapping, names: Sequence[str] | None) -> Columns:
 
 
 def _is_column(value: object) -> bool:
-    is_single = isinstance(value, str | bytes | Mapping) or getattr(value, "ndim", 1) == 0
+    is_single = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
     return isinstance(value, Sized) and not is_single
 
 
 def _from_records(records: Sequence[Mapping], names: Sequence[str] | None) -> Columns:
+    if not all(isinstance(record, Mapping) for record in records):
+        raise TypeError("The first row is a dictionary, so every row must be one.")
     keys = {str(key): key for record in records for key in record}
     columns = {}
     for name in names or keys:

@@ -6,7 +6,8 @@ import os
 import re
 import time
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from daskmlp.model import files
 from daskmlp.model.files import PathLike
@@ -72,7 +73,10 @@ class Checkpoints:
         }
         names = self._names()
         numbers = _numbers(names)
-        write_document(self._path(max(numbers, default=0) + 1), "checkpoint", stored)
+        if max(numbers, default=0) > self._newest:
+            raise in_use(self._folder)
+        self._newest += 1
+        write_document(self._path(self._newest), "checkpoint", stored)
         self._saved, self._saved_at = progress, time.monotonic()
         drafts = [name for name in names if name.startswith(f"{files.DRAFT_PREFIX}checkpoint")]
         for name in [*map(_name, numbers[FILES_KEPT - 1 :]), *drafts]:
@@ -85,12 +89,15 @@ class Checkpoints:
                 self._fs.makedirs(self._root, exist_ok=True)
             files.probe(self._fs, f"{self._root}/{_name(0)}")
         except OSError as error:
+            if files.is_passing(error):
+                raise
             raise PermissionError(
                 f"Cannot write to {self._folder}: {error}. Choose another place."
             ) from error
 
     def _read_newest(self) -> None:
         numbers = _numbers(self._names())
+        self._newest = max(numbers, default=0)
         for number in numbers:
             try:
                 stored = read_document(self._path(number), "checkpoint")
@@ -116,6 +123,37 @@ class Checkpoints:
 
     def _path(self, number: int) -> str:
         return f"{self._folder}/{_name(number)}"
+
+
+@contextmanager
+def claimed(folder: PathLike | None) -> Iterator[None]:
+    """Keep other fits out of a folder, where its file system has locks.
+
+    Elsewhere, a fit notices another when it finds a checkpoint that it did not write.
+    """
+    with ExitStack() as held:
+        if folder is not None and os.name == "posix":
+            import fcntl
+
+            fs, root = files.resolve(folder)
+            try:
+                if files.is_local(fs):
+                    os.makedirs(root, exist_ok=True)
+                    held.callback(os.close, descriptor := os.open(root, os.O_RDONLY))
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise in_use(folder) from None
+            except OSError:
+                pass  # There are no locks here; or `Checkpoints` will say what is wrong.
+        yield
+
+
+def in_use(folder: PathLike) -> BlockingIOError:
+    """Return the error for a folder that two fits share."""
+    return BlockingIOError(
+        f"The checkpoint folder {folder} is in use by another fit. Give each fit its own, or "
+        "wait for that one to end."
+    )
 
 
 def _name(number: int) -> str:

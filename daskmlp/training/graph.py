@@ -39,11 +39,7 @@ class Iterations:
         self._job, self._scheduler = job, scheduler
         self._hints: dict[Hashable, int] = {}
         resources, replicas = scheduler.resources, len(job.plan.lanes)
-        # Adam's two moments travel with the weights, and two updates meet when they combine.
-        state_bytes = 3 * job.start.parameters.nbytes
-        scheduler.check_memory(
-            2 * state_bytes, "The network's training state", "use a smaller network"
-        )
+        state_bytes = 3 * job.start.parameters.nbytes  # Adam's moments travel with the weights.
         per_worker = min(resources.cache_bytes, (device.memory or np.inf) / 2)
         budget = per_worker * min(replicas, resources.workers)
         self._validation = None
@@ -75,8 +71,11 @@ class Iterations:
             with closing(self._scheduler.stream(outputs, self._hints)) as results:
                 for iteration in iterations:
                     state = next(results)
-                    totals = next(results) if self._job.validates_after(iteration) else None
-                    yield state, None if totals is None else float(totals[0] / (totals[1] or 1))
+                    total, weight = (
+                        next(results) if self._job.validates_after(iteration) else (0, 0)
+                    )
+                    # Rows that all weigh nothing have no loss to go by.
+                    yield state, float(total / weight) if weight else None
             first = iterations.stop
 
     def untrained_loss(self, iteration: int) -> float:

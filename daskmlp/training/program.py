@@ -6,6 +6,8 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from daskmlp.execution.graphs import task
 from daskmlp.execution.scheduler import Scheduler
 from daskmlp.model.activations import Array
@@ -82,6 +84,12 @@ class Program:
     def fingerprint(self) -> str:
         """Every field, in words that are the same in any process."""
         return _described(self)
+
+    def check_size(self, scheduler: Scheduler) -> None:
+        """Refuse a network that no worker could train, before any of it is allocated."""
+        # Adam's two moments travel with the weights, and two updates meet when they combine.
+        size = 2 * 3 * self.architecture.n_parameters * np.dtype(self.dtype).itemsize
+        scheduler.check_memory(size, "The network's training state", "use a smaller network")
 
     def identified(self, scheduler: Scheduler) -> Program:
         """Return this program with the hash of the user's own functions, if it has any.

@@ -5,10 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from daskmlp.data.checks import check_finite, check_weights, mean_weight, refuse_rows
+from daskmlp.data.checks import check_finite, mean_weight, refuse_rows, total_weight
 from daskmlp.data.partitions import Origin, Partitions
-from daskmlp.data.rows import Rows
-from daskmlp.execution.graphs import add, task, tree
+from daskmlp.data.rows import Rows, without_weightless
 from daskmlp.execution.scheduler import Scheduler
 from daskmlp.model.tables import Matrix, is_sparse
 from daskmlp.training.program import Program
@@ -18,9 +17,7 @@ def for_network(data: Partitions, program: Program, scheduler: Scheduler) -> Par
     """Check each partition as it loads, and scale the weights to a mean of 1."""
     mean = 1.0
     if data.weights:
-        pairs = zip(data.weights, data.origins, strict=True)
-        totals = [task("weigh", _total_weight, weights, origin=origin) for weights, origin in pairs]
-        mean = mean_weight(scheduler.compute(tree("weigh", add, totals)), data.total_rows)
+        mean = mean_weight(scheduler.compute(total_weight(data)), data.total_rows)
     check = partial(
         _checked,
         shape=(program.architecture.n_inputs, program.architecture.n_outputs),
@@ -29,12 +26,6 @@ def for_network(data: Partitions, program: Program, scheduler: Scheduler) -> Par
         mean=mean,
     )
     return replace(data.checked(check), weights=())
-
-
-def _total_weight(weights: Matrix, origin: Origin) -> float:
-    weights = np.asarray(weights, np.float64)
-    check_weights(weights, origin)
-    return float(weights.sum())
 
 
 def _checked(
@@ -62,6 +53,8 @@ def _checked(
             )
         elif loss == "poisson":
             refuse_rows(y < 0, origin, problem, "Targets must not be negative.")
+    if rows.weight is not None:
+        y = without_weightless(y, rows.weight)
     return Rows(x, y, None if rows.weight is None else rows.weight / mean)
 
 

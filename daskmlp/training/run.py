@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from daskmlp.data.fingerprints import OtherDataError
@@ -12,7 +12,7 @@ from daskmlp.execution.active import active_scheduler
 from daskmlp.execution.devices import Device, choose_device
 from daskmlp.execution.scheduler import Scheduler
 from daskmlp.execution.signals import sigterm_as_ctrl_c
-from daskmlp.training.checkpoints import Checkpoints
+from daskmlp.training.checkpoints import Checkpoints, claimed
 from daskmlp.training.decisions import AnotherFitError, Decisions, S
 from daskmlp.training.monitor import Monitor
 from daskmlp.training.settings import Circumstances
@@ -43,9 +43,13 @@ class Run:
 @contextmanager
 def running(circumstances: Circumstances, inputs: Inputs) -> Iterator[Run]:
     """Open all that a fit needs, and leave the cluster and the process as they were."""
-    checkpoints = Checkpoints(circumstances.checkpoint, circumstances.checkpoint_interval)
-    monitor = Monitor(circumstances.callbacks, circumstances.verbose, circumstances.time_limit)
-    with sigterm_as_ctrl_c(), monitor, active_scheduler(inputs, monitor.waiting) as scheduler:
+    with ExitStack() as stack:
+        stack.enter_context(claimed(circumstances.checkpoint))
+        checkpoints = Checkpoints(circumstances.checkpoint, circumstances.checkpoint_interval)
+        monitor = Monitor(circumstances.callbacks, circumstances.verbose, circumstances.time_limit)
+        stack.enter_context(sigterm_as_ctrl_c())
+        stack.enter_context(monitor)
+        scheduler = stack.enter_context(active_scheduler(inputs, monitor.waiting))
         run = Run(scheduler, choose_device(circumstances.device, scheduler), checkpoints, monitor)
         try:
             yield run

@@ -219,6 +219,7 @@ def _job(
     start: MultilayerPerceptron | None,
 ) -> Job:
     program = replace(_program(settings), device=run.device.kind).identified(run.scheduler)
+    program.check_size(run.scheduler)
     architecture, seed = settings.architecture, decisions.preparation.seed
     # An array in memory is one chunk, even if it is large enough to travel in several.
     replicas = 1 if settings.replicas == "all" and not is_lazy(inputs.X) else settings.replicas

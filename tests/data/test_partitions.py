@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -5,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -24,6 +27,10 @@ def collect(data, scheduler):
     blocks = list(scheduler.map_in_order(data.parts))
     assert [len(block) for block in blocks] == data.rows
     return join_rows(*blocks)
+
+
+def bytes_in(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def frame():
@@ -99,17 +106,27 @@ def test_a_shuffle_keeps_every_row_with_its_label(sizes):
     np.testing.assert_array_equal(block.x[:, 0], -block.y)
 
 
-def test_a_shuffle_mixes_fully_even_when_it_spills(anywhere, tmp_path):
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_shuffle_mixes_fully_even_when_it_spills(on_cluster, tmp_path):
     labels = np.repeat(np.arange(30), 3000)
-    config = {"daskmlp.memory-limit": "2MB", "temporary-directory": str(tmp_path)}
-    with dask.config.set(config), active_scheduler() as scheduler:
-        data = partition(
-            scheduler, Inputs(da.from_array(labels[:, None], 3000), labels), resize=False
-        )
-        blocks = list(scheduler.map_in_order(shuffled(data, scheduler, seed=0).parts))
+    config = {
+        "daskmlp.memory-limit": "2MB",
+        "distributed.worker.memory.target": 0.0001,
+        "temporary-directory": str(tmp_path),
+    }
+    workers = {"n_workers": 2, "memory_limit": "2GB", "dashboard_address": "127.0.0.1:0"}
+    with (
+        dask.config.set(config),
+        Client(host="127.0.0.1", **workers) if on_cluster else nullcontext(),
+    ):
+        with active_scheduler() as scheduler:
+            inputs = Inputs(da.from_array(labels[:, None], 3000), labels)
+            mixed = shuffled(partition(scheduler, inputs, resize=False), scheduler, seed=0)
+            assert bytes_in(tmp_path) > labels.nbytes / 2
+            blocks = list(scheduler.map_in_order(mixed.parts))
     for block in blocks:
         assert np.bincount(block.y, minlength=30) == pytest.approx(len(block) / 30, rel=0.5)
-    assert not list(tmp_path.iterdir())
+    assert not bytes_in(tmp_path)
 
 
 def test_a_shuffle_without_scratch_space_is_refused():

@@ -241,11 +241,6 @@ def with_value(values, value, dtype=None):
             (pd.DataFrame({"a": with_value(X[:, 0].astype(str), "n.a.")}), y),
             "'a'.*'n.a.'",
         ),
-        (
-            classifier(),
-            (pd.DataFrame({"a": np.char.replace(X[:, 0].astype(str), ".", ",")}), y),
-            "holds numbers",
-        ),
         (classifier(preprocess=False), (with_value(X, np.nan), y), "preprocess=True"),
         (classifier(class_weight={3: 1}), (X, y), "class_weight must map classes"),
         (classifier(dropout=1), (X, y), "dropout must be .* below 1 or 'auto'"),

@@ -5,6 +5,7 @@ import pytest
 from daskmlp import CSVOptions, read_dataset
 from daskmlp.execution import sizes
 from daskmlp.io import limits
+from daskmlp.io.formats import csv
 
 GOOD = "a,b,c\n" + "1,2.5,x\n" * 5
 CASES = {
@@ -23,8 +24,6 @@ CASES = {
         "line 2: 'none' in column 'a'.*--text 'a'",
     ),
     "after a quoted break": ('a,b\n1,"x\r\ny"\n2,z\nq,z\n', {}, "line 5: 'q'"),
-    "thousands": ('a,b\n"1,234.5",1\n"2,000.0",2\n', {}, "line 2: .*no thousands separators"),
-    "currency": ("a,b\n$5.00,1\n$7.25,2\n", {}, "line 2: .*Save plain numbers"),
     "point among commas": ("a;b\n1,5;1\n1.234;2\n", {"decimal": ","}, "line 3: '1.234'"),
     "units row": ("a,b\nkg,m\n1,2\n3,4\n", {}, "line 2: 'kg'.*if it holds units"),
     "day or month": ("d,n\n01/02/2024,1\n03/04/2024,2\n", {}, "line 2: .*--date-format '%d/%m/%Y'"),
@@ -67,6 +66,7 @@ def test_a_fault_beyond_the_sample_is_found_with_its_line(
     monkeypatch.setattr(sizes, "PARTITION_BYTES", 2**21)
     text = ("a,b\r\n" + "1234567,1234567\r\n" * 150_000 + line + "\r\n1,2\r\n").encode()
     (tmp_path / name).write_bytes(gzip.compress(text) if name.endswith("gz") else text)
+    monkeypatch.setattr(csv, "_SMALL_BYTES", 0)
     data = read_dataset(tmp_path / name)
     with pytest.raises(ValueError, match=f"line 150,002: .*{message}"):
         data.X.compute()

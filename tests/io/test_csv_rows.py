@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from daskmlp.io.formats.csv_cuts import row_ends, split
 from daskmlp.io.formats.csv_text import TextFile
-from daskmlp.io.locations import Location, list_files
+from daskmlp.io.listing import list_files
+from daskmlp.io.locations import Location
 
 
 def parsed(data):

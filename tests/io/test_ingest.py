@@ -128,10 +128,12 @@ def test_only_a_zarr_group_is_replaced_and_only_when_asked(tmp_path, source, ref
     assert (tmp_path / "a.zarr/thesis.txt").read_text() == "mine"
 
 
-def test_a_store_can_replace_itself_and_old_readers_notice(tmp_path, source):
+def test_readers_notice_that_a_store_was_replaced(tmp_path, source):
     ingest(source, tmp_path / "a.zarr")
     old = read_dataset(tmp_path / "a.zarr")
-    assert ingest(old, tmp_path / "a.zarr", seed=1, overwrite=True) == 300
+    with pytest.raises(ValueError, match="is or holds the input"):
+        ingest(old, tmp_path / "a.zarr", overwrite=True)
+    assert ingest(source, tmp_path / "a.zarr", seed=1, overwrite=True) == 300
     with pytest.raises(ValueError, match="has changed"):
         old.X.compute()
 

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
-from daskmlp import CSVOptions, read_dataset
+from daskmlp import read_dataset
 
 ROLES = {"target": "label", "weight": "weight", "ids": "id"}
 
@@ -71,12 +71,8 @@ def test_nested_columns_must_be_ignored_and_an_index_is(tmp_path, refused):
     assert list(read_dataset(tmp_path, ignore="b").X.compute()) == ["a"]
 
 
-def test_numbers_stored_as_text_are_not_silently_categories(tmp_path, caplog):
+def test_text_that_should_be_numbers_is_named_with_its_row(tmp_path):
     pd.DataFrame({"a": ["1", "2", "oops"]}).to_parquet(tmp_path / "a.parquet")
-    read_dataset(tmp_path, csv=CSVOptions(text="a"))
-    assert not caplog.text
-    read_dataset(tmp_path)
-    assert "looks like numbers" in caplog.text
     with pytest.raises(
         ValueError, match=r"a\.parquet, row 3: 'oops' in column 'a' is not a number"
     ):

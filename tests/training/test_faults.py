@@ -14,7 +14,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, SchedulerPlugin
 
 from daskmlp import MLPClassifier, load
 from daskmlp.execution.active import active_scheduler
@@ -88,12 +88,28 @@ def tasks_left(client):
     return list(client.cluster.scheduler.tasks)
 
 
-@pytest.mark.parametrize(("killed", "moment"), [(1, "shuffle"), (1, 5), (2, 5)])
+@pytest.mark.parametrize(("killed", "moment"), [(1, 5), (2, 5)])
 def test_killed_workers_change_nothing(killed, moment, undisturbed):
     with own_cluster(2) as client:
         faults = Faults({moment: lambda: kill(client, killed)})
         model = fit(callbacks=faults)
         assert not faults.actions
+        assert not tasks_left(client)
+    np.testing.assert_array_equal(model.model_.parameters, undisturbed)
+
+
+@pytest.mark.parametrize("step", ["shuffle-scatter", "shuffle-mix"])
+def test_a_worker_killed_within_the_shuffle_changes_nothing(step, undisturbed):
+    class Killer(SchedulerPlugin):
+        def transition(self, key, start, finish, *args, worker=None, **kwargs):
+            if step in str(key) and finish == "memory" and len(pids) == 2 and worker in pids:
+                os.kill(pids.pop(worker), signal.SIGKILL)  # It holds the only copy of a result.
+
+    with own_cluster(2) as client:
+        pids = client.run(os.getpid)
+        client.cluster.scheduler.add_plugin(Killer())
+        model = fit()
+        assert len(pids) == 1
         assert not tasks_left(client)
     np.testing.assert_array_equal(model.model_.parameters, undisturbed)
 

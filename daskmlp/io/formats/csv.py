@@ -5,14 +5,16 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from daskmlp.execution import sizes
 from daskmlp.io.formats.csv_cuts import split
 from daskmlp.io.formats.csv_dialect import SEPARATORS, detect
-from daskmlp.io.formats.csv_rows import TextRows, warn_once
+from daskmlp.io.formats.csv_rows import TextRows
 from daskmlp.io.formats.csv_text import TextFile
 from daskmlp.io.locations import Location
 from daskmlp.io.options import CSVOptions
@@ -25,9 +27,12 @@ from daskmlp.io.tables import (
     find_name,
     fold,
     for_each_file,
+    joined,
     listing,
     quoted,
 )
+from daskmlp.model.cells import MISSING
+from daskmlp.model.schema import DATE, NUMBER
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +42,13 @@ _SAMPLED_SPANS = 8
 _LONG_STREAM_SPANS = 32
 # Cells of nothing but other separators are what a spreadsheet pads the ends of rows with.
 _BLANK = re.compile(r"[\s,;]*")
-_TOTAL = re.compile(r'[\s,;"]*(?:grand )?(?:totals?|sum)"?[,;\t|]', re.IGNORECASE)
+_TOTAL = re.compile(
+    rb'^[ \t,;|"]*(?:grand |sub)?(?:totals?|sum|summe|gesamt|average|mean):?[ "]*[,;\t|]',
+    re.IGNORECASE | re.MULTILINE,
+)
+# Files of up to this size in all are read whole to see what their columns hold.
+_SMALL_BYTES = 2**24
+_CELLS_A_SPAN = 1000
 
 
 @dataclass(frozen=True)
@@ -51,21 +62,26 @@ class Span:
     start: int
     stop: int
     is_first: bool
+    #: Whether it ends a file in which a last row that says "Total" would not be data.
+    may_end_in_total: bool
 
     def read(self) -> Cells:
         """Parse all of its rows."""
         self.file.location.check_unchanged()
         data = self.file.read(self.start, self.stop)
-        last = data[-(2**12) :].decode(errors="replace").strip().splitlines()[-2:]
-        if [bool(_TOTAL.match(line)) for line in last] == [False, True]:
-            warn_once(
-                f"{self.file}: {quoted(last[1])} is read as data. If it is a total, delete it."
-            )
-        return self._cells(TextRows(self.file, self.start, data, self.separator))
+        rows = TextRows(self.file, self.start, data, self.separator)
+        if self.may_end_in_total:
+            _refuse_total(rows)
+        return self._cells(rows)
 
     def sample(self) -> Cells:
         """Parse its first rows."""
         return self._cells(_sample(self.file, self.start, self.separator))
+
+    def filled(self, columns: list[int], gaps: pa.Array, most: int | None) -> list[pa.Array]:
+        """Return the cells of some of its columns; or only the first `most` that hold a value."""
+        cells = replace(self, places=tuple(self.places[i] for i in columns)).read().columns
+        return [c if most is None else pa.concat_arrays([_filled(c, gaps)[:most]]) for c in cells]
 
     def _cells(self, rows: TextRows) -> Cells:
         def error(row: int, problem: str) -> ValueError:
@@ -111,7 +127,9 @@ class CSV(Table):
         cheap = [span for span in spans if span.file.is_plain or span.is_first]
         picks = np.unique(np.linspace(0, len(cheap) - 1, _SAMPLED_SPANS).astype(int))
         parts = [Part(span.read, growth * (span.stop - span.start)) for span in spans]
-        return Contents([cheap[pick].sample() for pick in picks], lambda row_bytes: parts)
+        samples = [cheap[pick].sample() for pick in picks]
+        evidence = self._evidence(wanted, spans, joined(samples))
+        return Contents(samples, lambda row_bytes: parts, evidence=evidence)
 
     def hint(self, name: str) -> str:
         """Look for the name in the first rows, in case the header was misplaced."""
@@ -127,6 +145,27 @@ class CSV(Table):
         if len(self.columns) == 1:
             return f"It was read with the separator {self.separator!r}; see CSVOptions.separator."
         return "" if self.options.header else "It has no header, so columns go by their numbers."
+
+    def _evidence(
+        self, wanted: Sequence[Wanted], spans: list[Span], sample: Cells
+    ) -> list[pa.Array]:
+        """Return all cells of a small table; of a large one, more of a column that seems empty."""
+        is_small = sum(span.stop - span.start for span in spans) <= _SMALL_BYTES
+        gaps = pa.array([*MISSING, *self.options.missing])
+        evidence = list(sample.columns)
+        doubtful = [
+            index
+            for index, column in enumerate(wanted)
+            if column.kind in (None, NUMBER, DATE)
+            and (is_small or not _filled(evidence[index], gaps))
+        ]
+        most = None if is_small else _CELLS_A_SPAN
+        found = for_each_file(
+            lambda span: span.filled(doubtful, gaps, most), spans if doubtful else []
+        )
+        for index, *cells in zip(doubtful, *found, strict=True):
+            evidence[index] = pa.concat_arrays(cells)
+        return evidence
 
     def _first_rows(self) -> TextRows:
         """Return the start of the first file that shows the dialect, with more than a header."""
@@ -190,8 +229,11 @@ class CSV(Table):
             return []
         names = self._names(cells) if self.options.header else self.columns
         layout = (file, self.separator, len(names), self._places(file, names, sources))
-        cuts = split(file, start, size, self.separator)
-        spans = [Span(*layout, begin, end, is_first=begin == start) for begin, end in cuts]
+        cuts = list(split(file, start, size, self.separator))
+        spans = [
+            Span(*layout, begin, end, begin == start, end == file.length and not self.options.text)
+            for begin, end in cuts
+        ]
         if not file.is_plain and len(spans) > _LONG_STREAM_SPANS:
             logger.warning(
                 f"{file} can only be decoded from its start, so reading it out of order is slow. "
@@ -219,3 +261,20 @@ class CSV(Table):
 
 def _sample(file: TextFile, start: int, separator: str) -> TextRows:
     return TextRows.head(file, start, separator, _SAMPLE_BYTES, _SAMPLE_ROWS)
+
+
+def _filled(cells: pa.Array, gaps: pa.Array) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells).drop_null()
+    return cells.filter(pc.invert(pc.is_in(cells, gaps)))
+
+
+def _refuse_total(rows: TextRows) -> None:
+    """Refuse a last row that is labeled as a total, unless other rows are too."""
+    end = len(rows.raw.rstrip(b" \t\r\n,;"))
+    last = max(rows.raw.rfind(b"\n", 0, end), rows.raw.rfind(b"\r", 0, end)) + 1
+    if last and _TOTAL.match(rows.raw[last:]) and not _TOTAL.search(rows.raw, 0, last):
+        raise rows.error(
+            -1,
+            f"{quoted(rows.text(-1))} looks like a total, and must not be learned from. Delete it; "
+            "if it is data, name the column of that word in CSVOptions.text.",
+        )

@@ -38,9 +38,14 @@ def detect(rows: TextRows, options: CSVOptions) -> CSVOptions:
     unquoted = [re.sub('"[^"]*"', "", line) for line in lines]
     rival = next((mark for mark in ";\t" if all(mark in line for line in unquoted)), None)
     # Where commas are decimal marks, as in 1,5;2,5, they cannot also be what separates.
-    given = options.separator or (rival if options.decimal == "," else None)
+    # Nor can they if the lines differ in how many they have.
+    decimal_commas = bool(rival) and any(re.search(r"\d,\d", line) for line in unquoted)
+    ragged = len({line.count(",") for line in unquoted}) > 1
+    given = options.separator or (rival if options.decimal == "," or ragged else None)
 
-    separator, header, n_titles, width = _sniff(lines, replace(options, separator=given))
+    separator, header, n_titles, width = _sniff(
+        lines, replace(options, separator=given), decimal_commas
+    )
     if rival and not given and separator == "," and width > 1:
         raise rows.error(
             0,
@@ -60,13 +65,15 @@ def detect(rows: TextRows, options: CSVOptions) -> CSVOptions:
     return replace(options, separator=separator, header=header, skip_rows=skip_rows)
 
 
-def _sniff(lines: list[str], options: CSVOptions) -> tuple[str | None, bool | None, int, int]:
+def _sniff(
+    lines: list[str], options: CSVOptions, decimal_commas: bool
+) -> tuple[str | None, bool | None, int, int]:
     """Return the separator, whether there is a header, the rows above it, and the width or 0."""
     given = {
         "delim": options.separator,
         "header": options.header,
         "skip": None if options.skip_rows is None else 0,
-        "decimal_separator": options.decimal,
+        "decimal_separator": options.decimal or ("," if decimal_commas else "."),
         "nullstr": [pad + m for m in (*MISSING, *options.missing) for pad in ("", " ")],
         # What the parser does, so that the two agree. A row that begins with # is a row.
         "quote": '"',

@@ -4,12 +4,13 @@ import codecs
 import lzma
 import uuid
 import zipfile
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
 from daskmlp.io import cursors
 from daskmlp.io.locations import Location
+from daskmlp.model.files import is_passing
 
 _STEP = 2**22
 
@@ -32,8 +33,7 @@ class TextFile:
     def read(self, start: int, stop: int) -> bytes:
         """Return the bytes from `start` to `stop`, or to the end if that comes first."""
         if self.is_plain:
-            fs, path, stop = self.location.fs, self.location.path, min(stop, self.length)
-            return fs.cat_file(path, start=start, end=stop) if start < stop else b""
+            return self.location.read(start, stop)
         try:
             return self._read_stream(start, stop)
         except UnicodeError as error:
@@ -41,8 +41,7 @@ class TextFile:
                 f"{self} is not {self.encoding} text ({error}). See CSVOptions.encoding."
             ) from error
         except (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile) as error:
-            # Decompressors raise a bare OSError; the system's own errors carry a number.
-            if isinstance(error, OSError) and (type(error) is not OSError or error.errno):
+            if is_passing(error) or isinstance(error, FileNotFoundError | PermissionError):
                 raise
             raise ValueError(
                 f"{self} cannot be decompressed ({error}). It is damaged, cut short or "
@@ -84,7 +83,7 @@ class TextFile:
         return data
 
     def _open(self) -> BinaryIO:
-        stream = self.location.fs.open(self.location.path, "rb")
+        stream: Any = self.location.open()
         match self.location.compression:
             case "xz":
                 stream = lzma.open(stream)  # noqa: SIM115 (the cursor owns it)

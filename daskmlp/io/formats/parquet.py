@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from daskmlp.execution import sizes
 from daskmlp.io import cursors, limits
+from daskmlp.io.listing import fixed_part
 from daskmlp.io.locations import Location
 from daskmlp.io.options import CSVOptions
 from daskmlp.io.tables import (
@@ -27,12 +28,15 @@ from daskmlp.io.tables import (
     for_each_file,
     row_error,
 )
-from daskmlp.model import frames
+from daskmlp.model.files import is_passing
 
 _SAMPLE_ROWS = 1024
 # Shared among the columns: large enough for an object store, and bounded however wide the table.
 _BUFFER_BYTES = 2**24
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+# As nanoseconds, Spark's timestamps would wrap around after the year 2262.
+_open = functools.partial(pq.ParquetFile, coerce_int96_timestamp_unit="us")
 
 #: A file's own spelling of a wanted column, or the value that its folder gives.
 Source: TypeAlias = str | pa.Scalar
@@ -42,8 +46,8 @@ class Footer:
     """What a file says about itself, for each row group and top-level column."""
 
     def __init__(self, file: Location) -> None:
-        with _reporting(file), file.fs.open(file.path, "rb") as stream:
-            parquet = pq.ParquetFile(stream)
+        with _reporting(file), file.open() as stream:
+            parquet = _open(stream)
         groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
         self.file, self.schema = file, parquet.schema_arrow
         self.group_rows = [group.num_rows for group in groups]
@@ -94,8 +98,8 @@ class RowGroup:
         whole = self.step >= self.n_rows
         buffer_size = 0 if whole else max(2**14, _BUFFER_BYTES // max(8, len(names)))
         # Reading ahead would fetch the bytes of other columns.
-        with self.file.fs.open(self.file.path, "rb", cache_type="none") as stream:
-            parquet = pq.ParquetFile(stream, buffer_size=buffer_size, pre_buffer=whole)
+        with self.file.open(cache_type="none") as stream:
+            parquet = _open(stream, buffer_size=buffer_size, pre_buffer=whole)
             yield from parquet.iter_batches(self.step, [self.number], names, use_threads=False)
 
 
@@ -127,7 +131,7 @@ class Parquet(Table):
         sample = next(_row_groups(*files[0], lambda n_rows: _SAMPLE_ROWS)).read(0)
         typed = [
             # A stored dictionary says that its text is meant as categories.
-            cells if getattr(cells.type, "value_type", None) == kind else frames.plain(cells, kind)
+            cells if getattr(cells.type, "value_type", None) == kind else _as(cells, kind)
             for cells, (_, kind, _) in zip(sample.columns, columns, strict=True)
         ]
         return Contents(
@@ -163,6 +167,11 @@ class Parquet(Table):
         return find_name(name, footer.schema.names, f"{footer.file} has no column", role)
 
 
+def _as(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Return a sample as the type of all files. Whether that loses digits is found on reading."""
+    return cells if cells.type == kind else cells.cast(kind, safe=False)
+
+
 def _merged(*stored: pa.DataType) -> pa.DataType:
     plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in stored]
     schemas = [pa.schema([("column", kind)]) for kind in plain]
@@ -171,8 +180,7 @@ def _merged(*stored: pa.DataType) -> pa.DataType:
 
 def _folder_columns(place: Location, files: Sequence[Location]) -> dict[str, list[pa.Array]]:
     """Return each ``key=value`` folder's value for every file: as text, and as numbers if so."""
-    root = re.split(r"[*?\[]", place.path)[0].rpartition("/")[0]
-    root = place.path if files[0].path.startswith(place.path) else root
+    root = place.path if files[0].path.startswith(place.path) else fixed_part(place.path)
     found = [dict(re.findall(r"/([^/=]+)=([^/]*)(?=/)", f.path.removeprefix(root))) for f in files]
     columns = {}
     for key in dict.fromkeys(key for pairs in found for key in pairs):
@@ -214,7 +222,7 @@ def _reporting(file: Location) -> Iterator[None]:
     """Name the file in Arrow's errors."""
     try:
         yield
-    except (FileNotFoundError, PermissionError, ConnectionError):
-        raise
     except (pa.ArrowInvalid, OSError) as error:
+        if is_passing(error) or isinstance(error, FileNotFoundError | PermissionError):
+            raise
         raise ValueError(f"{file} cannot be read as Parquet ({error}). Copy it again.") from error

@@ -72,7 +72,7 @@ class Observed:
     sample : ndarray of shape (n, n_targets)
         Some of their rows.
     lowest : float
-        The lowest of them all.
+        The lowest of them all, or 0 if none is negative.
     """
 
     dtype: np.dtype

@@ -15,6 +15,7 @@ import numpy as np
 from daskmlp.model.heads.base import LABEL_LOSS, Metrics, Observed, Sums, Task
 from daskmlp.model.heads.labels import MAX_DETAILED_CLASSES, Labels, histograms, log_odds, safe_log
 from daskmlp.model.storage import Stored
+from daskmlp.model.values import to_json
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +33,24 @@ class Classes(Labels):
 
     @classmethod
     def learn(cls, task: Task, observed: Observed) -> Self:
-        seen = np.array(list(observed.labels), observed.dtype)
+        seen = np.fromiter(
+            observed.labels, object if observed.dtype.kind in "SUT" else observed.dtype
+        )
         try:
-            values = np.unique(seen if task.classes is None else np.array(task.classes))
+            values = np.unique(
+                seen.astype(observed.dtype) if task.classes is None else np.array(task.classes)
+            )
         except TypeError:
             raise ValueError(
                 "The labels are of mixed types. Convert them, say with astype(str)."
             ) from None
         if len(values) < 2:
             raise ValueError(f"y holds one class only, {values.tolist()}; a classifier needs two.")
-        return cls(values)
+        try:
+            (head := cls(values)).stored()
+        except TypeError as error:  # Now, and not after the fit.
+            raise ValueError(f"Of the labels, {error}. Convert them with astype(str).") from None
+        return head
 
     @property
     def width(self) -> int:
@@ -129,18 +138,14 @@ class Classes(Labels):
 
     def stored(self) -> Stored:
         values = self.values
-        if values.dtype == object and not all(isinstance(v, str | int | float) for v in values):
-            # Such as ``datetime.date`` or NumPy's scalars, which have an array type of their own.
-            values = np.array(
-                [np.datetime64(v) if isinstance(v, datetime.date) else v for v in values]
-            )
         plain = values.astype(np.int64) if values.dtype.kind in "mM" else values
-        plain = plain.astype(str) if plain.dtype.kind == "S" else plain
         dtype = "T" if values.dtype.kind == "T" else values.dtype.str
-        return {"kind": "Classes", "values": plain.tolist(), "dtype": dtype}
+        return {"kind": "Classes", "values": list(map(to_json, plain)), "dtype": dtype}
 
     @classmethod
     def from_fields(cls, stored: Stored) -> Self:
+        if stored["dtype"] == np.dtype(object).str:  # A label may be a tuple.
+            return cls(np.fromiter(stored["values"], object))
         return cls(np.array(stored["values"], stored["dtype"]))
 
     @cached_property
@@ -163,6 +168,6 @@ class Classes(Labels):
 
 def _key(label: object) -> object:
     """Return what a label is looked up by: a moment is the same in any type or unit."""
-    if isinstance(label, datetime.date | np.datetime64):
+    if isinstance(label, datetime.date | np.datetime64) and not getattr(label, "tzinfo", None):
         return np.datetime64(label).astype("datetime64[us]")
     return np.timedelta64(label, "us") if isinstance(label, datetime.timedelta) else label

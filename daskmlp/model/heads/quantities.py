@@ -10,7 +10,7 @@ import numpy as np
 from daskmlp.model.activations import Array
 from daskmlp.model.heads.base import Head, Metrics, Observed, Sums, Task, as_columns, heads_for
 from daskmlp.model.losses import Loss, Quantile
-from daskmlp.model.scaling import robust_scale
+from daskmlp.model.scaling import needs_float64, robust_scale
 
 _NETWORK_LOSSES = {"squared_error": "mse", "absolute_error": "l1"}
 
@@ -84,7 +84,8 @@ class Quantities(Head):
 
     def decode(self, outputs: Array) -> Array:
         values = (np.exp(outputs) if self.logarithmic else outputs) * self.spread + self.centre
-        return (values[:, 0] if self.width == 1 else values).astype(outputs.dtype)
+        dtype = np.float64 if needs_float64(self.centre, 1 / self.spread) else outputs.dtype
+        return (values[:, 0] if self.width == 1 else values).astype(dtype)
 
     def sums(self, y: np.ndarray, outputs: np.ndarray, weight: np.ndarray) -> Sums:
         y = as_columns(y, self.width).astype(np.float64)

@@ -2,4 +2,4 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 images:
-  - {name: daskmlp, newName: daskmlp, newTag: 0.1.0}
+  - {name: daskmlp, newName: daskmlp, newTag: 0.2.0}

@@ -1,0 +1,29 @@
+"""What a column of text holds, judged from all of its different cells."""
+
+from collections.abc import Mapping
+
+from daskmlp.model.numbers import is_measurement, looks_like_number
+
+# Up to so many different words among numbers are stray cells, which are named as errors.
+STRAY_WORDS = 10
+# Up to so many values that recur make categories, such as 0, 1, 2 and "3+".
+FEW_VALUES = 16
+_RECURRENCES = 3
+_MANY_MEASUREMENTS = 20
+
+
+def holds_numbers(counts: Mapping[str, int]) -> bool:
+    """Tell whether a column is numbers but for stray cells, given how often each text occurs."""
+    # A number that is still in its quotes shows a file that was misread, and is no category.
+    words = {text: n for text, n in counts.items() if not looks_like_number(text.strip('"'))}
+    if not words:
+        return True
+    # "36 months" and "60 months" are fair categories; many such values are measurements.
+    measurements = sum(map(is_measurement, words))
+    if measurements > _MANY_MEASUREMENTS:
+        return len(words) - measurements <= STRAY_WORDS
+    recurring = sum(words.values()) >= _RECURRENCES * len(words)
+    if len(words) > STRAY_WORDS or (len(counts) <= FEW_VALUES and recurring):
+        return False
+    # One word, such as "unknown", may fill most of a column of numbers.
+    return sum(words.values()) <= sum(counts.values()) / 2 or len(words) <= len(counts) / 10
