@@ -1,14 +1,15 @@
 """From the cells of any file to frames whose columns have the same type in every partition."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from daskmlp.io.options import CSVOptions
 from daskmlp.io.tables import Cells, Table, Wanted, joined
-from daskmlp.io.texts import BadCellError, Parser
+from daskmlp.io.texts import BadCellError, Parser, decimal_mark
 from daskmlp.model import frames
 from daskmlp.model.frames import MOMENT, TEXT
 from daskmlp.model.schema import EMPTY, READ_AS, ReadAs
@@ -70,12 +71,22 @@ class Cast:
         return self.then(values) if self.then else values
 
 
-def choose_converter(table: Table, wanted: Wanted, sample: pa.Array) -> Converter:
-    """Decide how to read a column, from some of its values."""
+def choose_converters(
+    table: Table, wanted: Sequence[Wanted], samples: Sequence[pa.Array]
+) -> dict[str, Converter]:
+    """Decide how to read each column, by its name, from some of its values."""
+    pairs, options = list(zip(wanted, samples, strict=True)), table.options
+    if table.untyped and not options.decimal:
+        numeric = [cells for column, cells in pairs if column.kind in (None, "number")]
+        options = replace(options, decimal=decimal_mark(numeric))
+    return {column.name: _converter(table, column, cells, options) for column, cells in pairs}
+
+
+def _converter(table: Table, wanted: Wanted, sample: pa.Array, options: CSVOptions) -> Converter:
     if wanted.kind == EMPTY:
         return _no_values
     if table.untyped:
-        return Parser.choose(wanted, sample, table.options)
+        return Parser.choose(wanted, sample, options)
     name, kind, plain = wanted.source, wanted.kind, frames.plain_type(sample.type)
     holds = f"Column {name!r} of {table.place} holds {sample.type}"
     if plain is None:
@@ -91,7 +102,7 @@ def choose_converter(table: Table, wanted: Wanted, sample: pa.Array) -> Converte
         differs = (kind == "date") != (plain == MOMENT)
         # A column with no values may have been given any type by its writer.
         if plain == TEXT or (differs and sample.null_count == len(sample) > 0):
-            return Cast(TEXT, Parser.choose(wanted, frames.plain(sample, TEXT), table.options))
+            return Cast(TEXT, Parser.choose(wanted, frames.plain(sample, TEXT), options))
         if differs:
             raise TypeError(f"{holds}, but must hold {kind}s. Convert it.")
     return Cast(plain)

@@ -13,7 +13,7 @@ from dask.delayed import Delayed
 from daskmlp.execution import sizes
 from daskmlp.execution.chunks import frame_of, made_of
 from daskmlp.execution.graphs import task
-from daskmlp.io.conversion import Conversion, choose_converter
+from daskmlp.io.conversion import Conversion, choose_converters
 from daskmlp.io.sources import token_for
 from daskmlp.io.tables import Part, Table, Wanted, joined
 from daskmlp.io.texts import Parser
@@ -125,8 +125,7 @@ def _partitions(
     """Return a task for each partition of the wanted columns, and an empty frame of them."""
     samples, parts, gapless, evidence = table.contents(wanted)
     sample = joined(samples)
-    pairs = zip(wanted, evidence or sample.columns, strict=True)
-    converters = {column.name: choose_converter(table, column, cells) for column, cells in pairs}
+    converters = choose_converters(table, wanted, evidence or sample.columns)
     blanked = [n for n, c in converters.items() if isinstance(c, Parser) and c.kind == "category"]
     told = told._replace(blanked=blanked)
     conversion = Conversion(converters, converters.keys() - gapless, table.untyped, told)

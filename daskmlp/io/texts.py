@@ -6,6 +6,8 @@ a place and never turns a column of numbers into categories.
 
 import contextlib
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -23,6 +25,7 @@ from daskmlp.model.schema import as_numbers
 _BOOLEAN = "^(?i:true|false)$"
 # So many of a column's different cells tell what it holds as well as all would.
 _TELLING_CELLS = 5000
+_MARK_CELLS = 200
 
 
 class BadCellError(Exception):
@@ -46,8 +49,8 @@ class Parser:
         if kind in ("id", "text", "category"):
             return parser
         cells = parser._clean(sample).drop_null()
-        if kind != "date" and not (options.decimal or options.date_format) and _plain(cells):
-            return replace(parser, kind="number", style=Style(None, False, ""))
+        if kind != "date" and options.decimal != "," and not options.date_format and _plain(cells):
+            return replace(parser, kind="number", style=Style.of((), options.decimal))
         counted = pc.value_counts(cells)
         counted = counted.take(_spread_out(len(counted)))
         distinct = counted.field("values")
@@ -135,6 +138,16 @@ class Parser:
                 "pattern, as in CSVOptions(date_format='%d/%m/%y')."
             )
         return f"Correct it, or pass CSVOptions(missing={quoted(cell)}) if it stands for no value."
+
+
+def decimal_mark(columns: Sequence[pa.Array]) -> str | None:
+    """Return the decimal mark that a file's columns agree on, for those that leave it open."""
+    tops = [cells[:_MARK_CELLS].drop_null() for cells in columns]
+    if not any(pc.match_substring_regex(cells, r"\d,\d").true_count for cells in tops):
+        return None
+    texts = [Counter(pc.utf8_trim_whitespace(cells).to_pylist()) for cells in tops]
+    marks = {Style.of(counts).decimal for counts in texts if holds_numbers(counts)} - {None}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _plain(cells: pa.Array) -> pa.Array | None:

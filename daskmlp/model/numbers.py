@@ -59,7 +59,8 @@ class Style:
             shown = {"."}  # Nobody writes three decimals of those.
         mark = decimal or (shown.pop() if len(shown) == 1 else None)
         # Beside decimal commas, 1.234 may well be a number that was typed the other way.
-        grouped = mark == "." or any("." in match["digits"] for m, match in telling if m == mark)
+        own = [match["digits"] for shown_mark, match in telling if shown_mark == mark]
+        grouped = mark == "." or bool(mark and not own) or any("." in digits for digits in own)
         return cls(mark, grouped, unit)
 
     def read(self, text: str) -> float:

@@ -66,6 +66,15 @@ def test_numbers_with_two_readings_are_refused(column, refused, cells, message):
         column(cells * 10)
 
 
+@pytest.mark.parametrize("row", ["1.710;2,5", "1,710;2.5"])
+def test_another_column_settles_the_decimal_mark(tmp_path, row):
+    (tmp_path / "d.csv").write_text(f"count;price\n{row}\n386;7\n")
+    assert read_dataset(tmp_path / "d.csv").X.compute().to_numpy().tolist() == [
+        [1710, 2.5],
+        [386, 7],
+    ]
+
+
 def test_a_row_of_totals_is_refused_by_its_line(tmp_path, refused):
     rows = "".join(f"shop {n},x,{n},{n / 2}\n" for n in range(50))
     (tmp_path / "d.csv").write_text(f"shop,kind,units,sales\n{rows}Total,,1225,612.5\n")
