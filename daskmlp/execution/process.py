@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -61,7 +62,20 @@ def keep_small_blocks_in_the_heap() -> None:
     Under it every product gets its scratch space fresh from the kernel, at the cost of page faults.
     Blocks of a partition's size still go straight back, so Dask's memory figures stay true.
     """
-    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and _is_glibc():
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(mmap_threshold, 16 << 20)
         ctypes.CDLL(None).mallopt(trim_threshold, 32 << 20)
+
+
+def return_freed_memory() -> None:
+    """Give the system back what Arrow and glibc keep of freed blocks, for each thread apart."""
+    if pyarrow := sys.modules.get("pyarrow"):
+        pyarrow.default_memory_pool().release_unused()
+    if _is_glibc():
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+@cache
+def _is_glibc() -> bool:
+    return platform.libc_ver()[0] == "glibc"

@@ -16,6 +16,7 @@ from uuid import uuid4
 
 import dask
 import dask.threaded
+import psutil
 import zict
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
@@ -25,6 +26,7 @@ from dask.utils import parse_bytes
 from distributed.system import memory_limit
 
 from daskmlp.execution.graphs import merged_graph, task
+from daskmlp.execution.process import return_freed_memory
 from daskmlp.execution.scheduler import Hints, Resources, Scheduler, T
 
 
@@ -44,8 +46,8 @@ class Threads(Scheduler):
         # Re-entrant, since the garbage collector may release a value while it is held.
         self._counting = threading.RLock()
         self._promises: weakref.WeakValueDictionary[Key, Future] = weakref.WeakValueDictionary()
-        self._foreground = ThreadPoolExecutor(threads, "daskmlp")
-        self._loaders = ThreadPoolExecutor(threads, "daskmlp-load")
+        self._foreground = _Pool(threads, "daskmlp", limit)
+        self._loaders = _Pool(threads, "daskmlp-load", limit)
         # One graph at a time, in order, so none waits for a value that is queued behind it.
         self._background = ThreadPoolExecutor(1, "daskmlp-keep")
 
@@ -88,8 +90,9 @@ class Threads(Scheduler):
             partial(_OnDisk, folder=self._scratch.name), _OnDisk.load, {}
         )
         cache = zict.Buffer({}, on_disk, self._budget, weight=lambda key, value: sizeof(value))
-        keys = [value.key for value in values]
-        dask.threaded.get(merged_graph(values), keys, pool=self._loaders, cache=cache, callbacks=[])
+        # Dask's ordering notes every end that each task leads to, so there is only one.
+        graph = merged_graph(values) | {"stored": (len, [value.key for value in values])}
+        dask.threaded.get(graph, "stored", pool=self._loaders, cache=cache, callbacks=[])
 
     def _store(self, value: object, promise: Future, hot: bool) -> None:
         held = _InMemory(value)
@@ -110,6 +113,27 @@ class Threads(Scheduler):
     def _release(self, size: int) -> None:
         with self._counting:
             self._held_bytes -= size
+
+
+class _Pool(ThreadPoolExecutor):
+    """Threads that return freed memory after a task, once the process is past half its limit."""
+
+    def __init__(self, threads: int, name: str, limit: int) -> None:
+        super().__init__(threads, name)
+        self._limit, self._process, self._last = limit, psutil.Process(), threading.local()
+
+    def submit(self, function: Callable, /, *args: Any, **kwargs: Any) -> Future:
+        return super().submit(self._run, partial(function, *args, **kwargs))
+
+    def _run(self, function: Callable[[], T]) -> T:
+        result = function()
+        size, least = self._process.memory_info().rss, getattr(self._last, "size", 0)
+        # It takes milliseconds, so it waits until there is something to gain.
+        if size > max(self._limit / 2, least + self._limit / 50):
+            return_freed_memory()
+            least = size = self._process.memory_info().rss
+        self._last.size = min(size, least)
+        return result
 
 
 class _InMemory:

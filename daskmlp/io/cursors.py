@@ -26,3 +26,9 @@ def leave(key: Hashable, position: int, reader: Any) -> None:
     with _lock:
         _readers.append((key, position, reader))
         del _readers[:-_MAX_READERS]
+
+
+def drop(key: Hashable) -> None:
+    """Let go of the readers of something that has been read, since a wide one holds much."""
+    with _lock:
+        _readers[:] = [entry for entry in _readers if entry[0] != key]

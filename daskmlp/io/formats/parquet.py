@@ -87,6 +87,8 @@ class RowGroup:
             raise ValueError(f"{self.file} cannot be read in parts. Write smaller row groups.")
         if left > self.step:
             cursors.leave(self.token, run + 1, reader)
+        else:
+            cursors.drop(self.token)
         return Cells(
             [batch[s] if isinstance(s, str) else pa.repeat(s, len(batch)) for s in self.sources],
             functools.partial(row_error, self.file, self.first_row + run * self.step),
@@ -128,7 +130,9 @@ class Parquet(Table):
             )
         columns = [self._find_everywhere(column) for column in wanted]
         files = list(zip(self.footers, zip(*(c[0] for c in columns), strict=True), strict=True))
-        sample = next(_row_groups(*files[0], lambda n_rows: _SAMPLE_ROWS)).read(0)
+        first = next(_row_groups(*files[0], lambda n_rows: _SAMPLE_ROWS))
+        sample = first.read(0)
+        cursors.drop(first.token)
         typed = [
             # A stored dictionary says that its text is meant as categories.
             cells if getattr(cells.type, "value_type", None) == kind else _as(cells, kind)
