@@ -6,6 +6,7 @@ import pandas as pd
 from daskmlp.execution.active import active_scheduler
 from daskmlp.execution.chunks import is_array, lazy_chunks
 from daskmlp.execution.graphs import task, tree
+from daskmlp.model.numbers import looks_like_number
 from daskmlp.model.tables import Data, Matrix, dense, is_frame
 
 FEW_VALUES, MANY_VALUES = 20, 1000
@@ -18,7 +19,7 @@ def infer_task(y: Data) -> str:
     """
     dtypes = list(y.dtypes) if is_frame(y) else [y.dtype]
     if not all(dtype.kind in "iuf" for dtype in dtypes):
-        return "classification"
+        return "regression" if _is_written_quantity(y) else "classification"
     with active_scheduler([y]) as scheduler:
         parts = [task("distinct", _distinct, chunk) for chunk in lazy_chunks({"y": y})["y"].values]
         values = scheduler.compute(parts[0])
@@ -41,6 +42,15 @@ def infer_task(y: Data) -> str:
 def _distinct(*chunks: Matrix) -> np.ndarray:
     values = pd.Series(np.concatenate([dense(chunk).ravel() for chunk in chunks])).dropna()
     return np.sort(values.unique()[: MANY_VALUES + 1].astype(np.float64))
+
+
+def _is_written_quantity(y: Data) -> bool:
+    """Tell whether a column of text holds many numbers, such as $3,113.16. Digits may be codes."""
+    if is_array(y) or is_frame(y) or y.dtype != "string":
+        return False
+    texts = set(y.get_partition(0).compute().dropna().str.strip()[:MANY_VALUES])
+    are_codes = all(map(str.isdecimal, texts))
+    return len(texts) > FEW_VALUES and all(map(looks_like_number, texts)) and not are_codes
 
 
 def _is_quantity(values: np.ndarray) -> bool:

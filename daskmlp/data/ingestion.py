@@ -76,7 +76,8 @@ def ingest(
         if "columns" in layout:
             features = Schema.of(dataset.X).features
             text = [column.name for column in features if column.declared]
-            layout["read_as"] = {"missing": list(ReadAs.of(dataset.X).missing), "text": text}
+            told = ReadAs.of(dataset.X)
+            layout["read_as"] = {"missing": list(told.missing), "text": text, "units": told.units}
         writer.finish({"chunk_rows": writer.chunk_rows, "seed": int(seed), **layout})
     return writer.n_rows
 

@@ -1,5 +1,7 @@
 """Learning from a survey what each column holds, and how it is encoded."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from daskmlp.data.survey import Survey
@@ -8,9 +10,9 @@ from daskmlp.model.cells import MISSING, is_date
 from daskmlp.model.encoding import Encoding
 from daskmlp.model.heads.base import Task
 from daskmlp.model.kinds import FEW_VALUES, holds_numbers
-from daskmlp.model.numbers import is_measurement, looks_like_number
+from daskmlp.model.numbers import Style, is_measurement, looks_like_number
 from daskmlp.model.scaling import robust_scale, without_placeholders
-from daskmlp.model.schema import CATEGORY, DATE, EMPTY, NUMBER, Schema
+from daskmlp.model.schema import CATEGORY, DATE, EMPTY, NUMBER, Column, Schema
 from daskmlp.model.vocabulary import Vocabulary
 
 MAX_CATEGORIES = 10_000
@@ -18,23 +20,23 @@ MAX_CATEGORIES = 10_000
 MIN_OCCURRENCES = 3
 
 
-def kinds_in_text(schema: Schema, survey: Survey) -> dict[str, str]:
-    """Return the text columns whose cells all turn out to be numbers or dates, with their kinds.
+def kinds_in_text(schema: Schema, survey: Survey) -> list[Column]:
+    """Return the text columns whose cells all turn out to be numbers or dates, as those.
 
     Dask turns a frame's decimals and dates into text, and so does many a program that writes files.
     """
     columns = [column for column in schema.features if column.kind == CATEGORY]
-    kinds = {}
+    found = []
     for column, tally in zip(columns, survey.categories, strict=True):
         counts = tally.table["count"].drop(list(MISSING), errors="ignore").to_dict()
         if column.declared or len(counts) <= FEW_VALUES:
             continue
         if all(map(is_date, counts)):
-            kinds[column.name] = DATE
+            found.append(replace(column, kind=DATE))
         elif holds_numbers(counts) and not _are_codes(counts):
-            kinds[column.name] = NUMBER
+            found.append(replace(column, kind=NUMBER, unit=Style.of(counts).unit or ""))
             _refuse_stray_cells(column.name, counts)
-    return kinds
+    return found
 
 
 def learn_encoding(schema: Schema, survey: Survey, task: Task, first_rules: bool) -> Encoding:
@@ -66,7 +68,7 @@ def learn_encoding(schema: Schema, survey: Survey, task: Task, first_rules: bool
         empty = np.isnan(survey.low)
         flagged = flagged & ~empty
         names = zip(schema.named(NUMBER), empty, strict=False)
-        schema = schema.with_kinds({name: EMPTY for name, is_empty in names if is_empty})
+        schema = schema.with_columns([Column(name, EMPTY) for name, is_empty in names if is_empty])
         vocabularies = [Vocabulary([]) if _is_constant(v) else v for v in vocabularies]
     return Encoding(schema, centre, factor, np.flatnonzero(flagged), tuple(vocabularies))
 

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 
+from daskmlp.data.rows import OTHER_ORDERS
 from daskmlp.execution.chunks import Chunks, is_array, is_own
 from daskmlp.execution.graphs import task
 from daskmlp.execution.scheduler import Scheduler
-from daskmlp.model.tables import Data, Matrix, dense
+from daskmlp.model.tables import Data, Matrix, dense, is_lazy
 
 _SHUFFLE = re.compile(r"(task|simple|disk|p2p)shuffle|shuffle-(transfer|barrier)|hash.?join|zpartd")
 _FROM_FRAME = re.compile(r"values|to_dask_array|fused")
@@ -30,6 +31,7 @@ def check_pairing(
     """Refuse inputs that would each be put in an order of their own."""
     if len(inputs) < 2:
         return
+    _check_sorted_indexes(list(inputs.values()))
     steps = {name: _steps(lazy[name].values[0]) if name in lazy else set() for name in inputs}
     shuffles = [{step for step in some if _SHUFFLE.search(step)} for some in steps.values()]
     arrays = [name for name in lazy if is_array(inputs[name])]
@@ -52,6 +54,16 @@ def check_pairing(
                     f"{name} comes out differently each time that it is computed, so its rows "
                     f"would not stay with their labels. Give its random step a seed. Or: {_FIX}"
                 )
+
+
+def _check_sorted_indexes(inputs: list[Data]) -> None:
+    """Refuse an unsorted pandas index beside the same range in Dask, which has sorted it."""
+    indexed = [values for values in inputs if hasattr(values, "index") and not is_array(values)]
+    lazy = [values for values in indexed if is_lazy(values) and values.known_divisions]
+    ranges = [(values.divisions[0], values.divisions[-1]) for values in lazy]
+    for index in (values.index for values in indexed if ranges and not is_lazy(values)):
+        if not index.is_monotonic_increasing and (index.min(), index.max()) in ranges:
+            raise ValueError(OTHER_ORDERS)
 
 
 def _steps(chunk: Delayed) -> set[str]:

@@ -168,8 +168,8 @@ def prepare(
     found, held_out, preparation = _survey(scheduler, data, given, split, schema, task, preparation)
     training = split.training(data)
     mean_weight(found.weight, training.total_rows)  # With no weight, nothing was surveyed.
-    if not (known or preparation.first_rules) and (kinds := kinds_in_text(schema, found)):
-        schema = schema.with_kinds(kinds)
+    if not (known or preparation.first_rules) and (changed := kinds_in_text(schema, found)):
+        schema = schema.with_columns(changed)
         found = scheduler.compute(survey(data, split, schema, task.has_labels, weightless=False))
     if given:
         held_out = given.checked(partial(check_rows, schema=schema, has_labels=task.has_labels))

@@ -12,6 +12,12 @@ from dask.sizeof import sizeof
 from daskmlp.model import tables
 from daskmlp.model.tables import Matrix
 
+OTHER_ORDERS = (
+    "The inputs' indexes show the same rows in different orders, but rows pair by position. Take "
+    "X and y from one frame, or line them up with y.loc[X.index]. If the positions are right, "
+    "pass y.to_numpy()."
+)
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -96,14 +102,6 @@ def _check_indexes(first: Matrix, second: Matrix) -> None:
     """Refuse two frames whose indexes show the same rows in two orders."""
     if not (hasattr(first, "iloc") and hasattr(second, "iloc")) or first.index.equals(second.index):
         return
-    indexes = (first.index, second.index)
-    # An index that only counts the rows was not carried along with them, and says nothing.
-    if any(index.equals(pd.RangeIndex(len(index))) for index in indexes):
-        return
-    left, right = (np.sort(pd.util.hash_pandas_object(index)) for index in indexes)
+    left, right = (np.sort(pd.util.hash_pandas_object(part.index)) for part in (first, second))
     if np.array_equal(left, right):
-        raise ValueError(
-            "The inputs' indexes show the same rows in different orders, but rows pair by "
-            "position. Take X and y from one frame, or line them up with y.loc[X.index]. If the "
-            "positions are right, pass y without its index."
-        )
+        raise ValueError(OTHER_ORDERS)

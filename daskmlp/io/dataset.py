@@ -126,8 +126,12 @@ def _partitions(
     samples, parts, gapless, evidence = table.contents(wanted)
     sample = joined(samples)
     converters = choose_converters(table, wanted, evidence or sample.columns)
-    blanked = [n for n, c in converters.items() if isinstance(c, Parser) and c.kind == "category"]
-    told = told._replace(blanked=blanked)
+    parsers = {name: c for name, c in converters.items() if isinstance(c, Parser)}
+    units = [(name, parser.style.unit) for name, parser in parsers.items() if parser.style.unit]
+    told = told._replace(
+        blanked=[name for name, parser in parsers.items() if parser.kind == "category"],
+        units=[*table.units, *units],
+    )
     conversion = Conversion(converters, converters.keys() - gapless, table.untyped, told)
     # Converting the samples reports most faults now, before any work starts.
     frame = conversion.frame([conversion.convert(sample)])

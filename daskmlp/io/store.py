@@ -52,6 +52,7 @@ class StoredTable(Table):
             [*told.get(name, ()), *getattr(options, name)] for name in ("missing", "text")
         )
         super().__init__(place, [], replace(options, missing=missing, text=text))
+        self.units = told.get("units", ())
         self.manifest, self.arrays, self.entries = manifest, arrays, manifest["columns"]
         self.columns = list(dict.fromkeys(entry["name"] for entry in self.entries))
         self.not_features = set(self.columns) - set(self._with_role("feature"))

@@ -66,6 +66,8 @@ class Table:
     columns: Sequence[str]
     #: Columns that are features only when the user names them.
     not_features: Collection[str] = ()
+    #: Columns whose numbers are known to be in a unit, and those units.
+    units: Sequence[tuple[str, str]] = ()
 
     def __init__(self, place: Location, files: Sequence[Location], options: CSVOptions) -> None:
         self.place, self.files, self.options = place, files, options

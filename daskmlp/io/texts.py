@@ -18,7 +18,7 @@ from daskmlp.io.options import CSVOptions
 from daskmlp.io.tables import Wanted, quoted
 from daskmlp.model.cells import MISSING
 from daskmlp.model.frames import names
-from daskmlp.model.kinds import holds_numbers
+from daskmlp.model.kinds import are_padded_codes, holds_numbers
 from daskmlp.model.numbers import Style, UnclearNumberError
 from daskmlp.model.schema import as_numbers
 
@@ -49,6 +49,9 @@ class Parser:
         if kind in ("id", "text", "category"):
             return parser
         cells = parser._clean(sample).drop_null()
+        is_padded = kind is None and pc.match_substring_regex(cells, r"^0\d").true_count
+        if is_padded and not options.date_format and are_padded_codes(Counter(cells.to_pylist())):
+            return replace(parser, kind="category")
         if kind != "date" and options.decimal != "," and not options.date_format and _plain(cells):
             return replace(parser, kind="number", style=Style.of((), options.decimal))
         counted = pc.value_counts(cells)

@@ -22,6 +22,7 @@ _YEAR_FIRST = re.compile(r"^(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?))?(?!\d)")
 _NUMERAL = re.compile(r"[-+]?\d{1,30}(\.\d*)?([eE][-+]?\d\d?)?", re.ASCII)
 _INTERVAL = re.compile(r"([(\[])(\S+), (\S+)([)\]])")
 _MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00(:00(\.0*)?)?")
+_TIME = re.compile(r"(\d\d:\d\d:\d\d)(\.\d*)?")
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -51,12 +52,14 @@ def to_name(cell: Any) -> str:
 
 def loose_name(name: str) -> str:
     """Return what is left of a category's name without letter case, or a number's spelling."""
-    if _NUMERAL.fullmatch(name):
-        number = decimal.Decimal(name)
+    if _NUMERAL.fullmatch(digits := name.strip("%$€£¥₹")):
+        number = decimal.Decimal(digits)
         # A fraction is known by the digits that float32 keeps.
         return str(int(number)) if number == int(number) else f"{float(number):.6g}"
     if interval := _INTERVAL.fullmatch(name):
         return f"{interval[1]}{loose_name(interval[2])}, {loose_name(interval[3])}{interval[4]}"
+    if time := _TIME.fullmatch(name):
+        return time[1] + (time[2] or "").rstrip("0").rstrip(".")
     return day[1] if (day := _MIDNIGHT.fullmatch(name)) else name.casefold()
 
 

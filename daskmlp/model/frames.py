@@ -42,7 +42,13 @@ def native(column: pd.Series) -> np.ndarray | None:
 
 def distinct(column: pd.Series | np.ndarray) -> tuple[np.ndarray, list]:
     """Return each row's position among a column's different values, and those values."""
-    positions, values = pd.factorize(getattr(column, "array", column), use_na_sentinel=False)
+    try:
+        positions, values = pd.factorize(getattr(column, "array", column), use_na_sentinel=False)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {getattr(column, 'name', 'y')!r} holds nested values ({error}). Convert "
+            "them to numbers, text or dates, or drop the column."
+        ) from None
     return positions, list(values) if isinstance(values, np.ndarray) else values.tolist()
 
 

@@ -27,3 +27,10 @@ def holds_numbers(counts: Mapping[str, int]) -> bool:
         return False
     # One word, such as "unknown", may fill most of a column of numbers.
     return sum(words.values()) <= sum(counts.values()) / 2 or len(words) <= len(counts) / 10
+
+
+def are_padded_codes(counts: Mapping[str, int]) -> bool:
+    """Tell whether texts are digits that recur and have leading zeros, as postcodes do."""
+    padded = any(len(text) > 1 and text[0] == "0" for text in counts)
+    recur = sum(counts.values()) >= _RECURRENCES * len(counts)
+    return padded and recur and all(map(str.isdecimal, counts))

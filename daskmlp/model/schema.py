@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
@@ -42,12 +42,24 @@ class Column:
         What it is for.
     declared : bool
         Whether the user said that it holds categories, however much they look like numbers.
+    unit : str
+        What its numbers were written with, such as ``"%"`` or ``"kg"``.
     """
 
     name: str
     kind: str
     role: str = "feature"
     declared: bool = False
+    unit: str = ""
+
+    def check_unit(self, unit: str | None) -> None:
+        """Refuse numbers in another unit than in training. Bare ones are taken to be in that."""
+        is_unknown = not self.unit and not (unit or "")[-1:].isalpha()  # A sign such as % or $.
+        if unit and unit != self.unit and not is_unknown:
+            known = repr(self.unit) if self.unit else "plain numbers"
+            raise ValueError(
+                f"Column {self.name!r} is in {unit!r}, but was in {known} in training. Convert it."
+            )
 
 
 class ReadAs(NamedTuple):
@@ -59,11 +71,14 @@ class ReadAs(NamedTuple):
         As in `CSVOptions`.
     blanked : sequence of str
         The category columns in which such texts as ``NA`` became gaps.
+    units : sequence of (str, str)
+        Each number column that was written with a unit, and that unit.
     """
 
     missing: Sequence[str] = ()
     text: Sequence[str] = ()
     blanked: Sequence[str] = ()
+    units: Sequence[tuple[str, str]] = ()
 
     @classmethod
     def of(cls, X: Matrix) -> ReadAs:
@@ -116,11 +131,12 @@ class Schema:
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"X has several columns named {repeated[0]!r}. Rename or drop one.")
         told = ReadAs.of(X)
-        columns = []
+        columns, units = [], dict(told.units)
         for name, column in zip(names, tables.columns_of(X, names), strict=True):
             kind = frames.kind_of(column)
             declared = column.dtype == "category" or name in told.text
-            columns.append(Column(name, kind, declared=declared and kind == CATEGORY))
+            declared = declared and kind == CATEGORY
+            columns.append(Column(name, kind, declared=declared, unit=units.get(name, "")))
         return cls(len(names), tuple(columns), tuple(told.missing))
 
     def with_targets(self, names: Sequence[str], kind: str) -> Schema:
@@ -128,9 +144,9 @@ class Schema:
         targets = [Column(name, kind, role="target") for name in names]
         return replace(self, columns=(*self.features, *targets))
 
-    def with_kinds(self, kinds: Mapping[str, str]) -> Schema:
-        """Return this schema with other kinds for some features."""
-        features = [replace(c, kind=kinds.get(c.name, c.kind)) for c in self.features]
+    def with_columns(self, changed: Sequence[Column]) -> Schema:
+        """Return this schema with some features replaced, by name."""
+        features = (self.by_name | {column.name: column for column in changed}).values()
         return replace(self, columns=(*features, *self.targets))
 
     @cached_property
@@ -142,6 +158,11 @@ class Schema:
     def targets(self) -> tuple[Column, ...]:
         """The named targets."""
         return tuple(column for column in self.columns if column.role == "target")
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        """The named features, by name."""
+        return {column.name: column for column in self.features}
 
     @cached_property
     def kinds(self) -> dict[str, str]:
@@ -187,6 +208,9 @@ class Schema:
         X = tables.admit(X, self.names)
         if self.names and is_frame(X):
             self._check_names([str(label) for label in X.columns], model)
+            for name, unit in ReadAs.of(X).units:
+                if self.kinds.get(name) == NUMBER:
+                    self.by_name[name].check_unit(unit)
         elif isinstance(X, tables.Columns):
             raise ValueError(
                 f"Dictionaries are matched by name, but {model} was trained on an array, whose "
@@ -255,8 +279,13 @@ class Schema:
             problem = f"Column {name!r} must hold numbers, as it did in training"
             coded = tables.coded(column)
             style = Style.of(cell.strip() for cell in coded.cells if isinstance(cell, str))
+            self.by_name.get(name, Column(name, NUMBER)).check_unit(style.unit)
             return self._cell_by_cell(coded, partial(cells.to_number, style=style), problem)
-        return values / np.timedelta64(1, "s") if values.dtype.kind == "m" else values
+        if values.dtype.kind != "m":
+            return values
+        if self.names and self.by_name[name].unit:
+            self.by_name[name].check_unit("seconds")
+        return values / np.timedelta64(1, "s")
 
     def _seconds(self, name: str, column: Data) -> np.ndarray:
         values = tables.native(column)

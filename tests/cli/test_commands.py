@@ -209,3 +209,9 @@ def test_help_imports_nothing_heavy():
         "import sys, daskmlp.cli; print(*{'numpy', 'dask', 'jax', 'sklearn'} & set(sys.modules))"
     )
     assert not subprocess.check_output([sys.executable, "-c", script]).strip()
+
+
+def test_prices_stored_as_text_are_a_regression(table):
+    table[["x"]].assign(y=[f"${1000 + 100 * x:,.2f}" for x in table.x]).to_parquet("text.parquet")
+    run("train", "text.parquet", "--target", "y", "--out", "model", *QUICK)
+    assert metrics("model", "text.parquet")["r2"] > 0.99

@@ -48,7 +48,14 @@ def test_the_fix_that_the_refusal_names_works(step, persist):
     assert accuracy(frame[["x"]], frame.y) > 0.98
 
 
-def test_indexes_that_show_another_order_are_refused():
-    table = TABLE.set_index("key")
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        (TABLE.set_index("key")[["x"]], TABLE.set_index("key").y.sort_values()),
+        (TABLE.sort_values("x")[["x"]], TABLE.y),
+        (dd.from_pandas(TABLE.sort_values("x")[["x"]], 3), TABLE.sort_values("x").y),
+    ],
+)
+def test_indexes_that_show_another_order_are_refused(X, y):
     with pytest.raises(ValueError, match="different orders"):
-        accuracy(table[["x"]], table.y.sort_values())
+        accuracy(X, y)

@@ -117,6 +117,45 @@ def test_a_column_that_is_said_to_be_text_stays_text(rng):
     assert MLPClassifier(**QUICK).fit(data.X, data.y).feature_kinds_ == {"zip": "category"}
 
 
+@pytest.mark.parametrize("source", ["frame", "csv", "store"])
+def test_another_unit_than_in_training_is_refused(rng, source):
+    x = rng.uniform(40, 90, ROWS).round(1)
+    table = pd.DataFrame({"mass": [f"{n} kg" for n in x], "y": x})
+    table.to_csv("kg.csv", index=False)
+    table.replace("kg", "lb", regex=True).to_csv("lb.csv", index=False)
+    ingest(read_dataset("kg.csv", target="y"), "kg.zarr")
+    data = read_dataset("kg.csv" if source == "csv" else "kg.zarr", target="y")
+    model = MLPRegressor(**QUICK).fit(
+        *((table[["mass"]], x) if source == "frame" else (data.X, data.y))
+    )
+    assert (
+        model.predict([{"mass": "50 kg"}])
+        == model.predict([{"mass": 50}])
+        == pytest.approx(50, abs=2)
+    )
+    with pytest.raises(ValueError, match="'mass' is in 'lb', but was in 'kg'"):
+        model.predict({"mass": "50 lb"})
+    with pytest.raises(ValueError, match="'mass' is in 'lb', but was in 'kg'"):
+        from_file(model, "lb.csv")
+
+
+@pytest.mark.parametrize("form", ["ms", "ns", "polars", "dollars"])
+def test_targets_are_read_as_features_are(rng, form):
+    seconds = rng.integers(1000, 9000, ROWS)
+    y = pd.Series(pd.to_timedelta(seconds, "s"))
+    others = {"polars": pl.from_pandas(y), "dollars": [f"${n:,}" for n in seconds]}
+    model = MLPRegressor(**QUICK).fit(
+        seconds[:, None], others[form] if form in others else y.dt.as_unit(form)
+    )
+    assert model.predict([[5000]]) == pytest.approx(5000, rel=0.05)
+
+
+def test_times_of_day_match_between_libraries(rng):
+    table = pd.DataFrame({"at": [datetime.time(8, 30), datetime.time(17)] * 200})
+    model = MLPClassifier(**QUICK).fit(table, [0, 1] * 200)
+    assert model.predict(pl.from_pandas(table[:2])).tolist() == [0, 1]
+
+
 def test_repeated_sparse_entries_add_up(rng):
     X = rng.random((ROWS, 2))
     model = MLPRegressor(**QUICK).fit(scipy.sparse.csr_matrix(X), X.sum(1))

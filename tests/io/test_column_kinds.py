@@ -20,6 +20,10 @@ def column(tmp_path):
     return read
 
 
+def test_codes_that_recur_keep_their_leading_zeros(column):
+    assert column(["00501", "10115"] * 5).tolist() == ["00501", "10115"] * 5
+
+
 def test_many_different_words_among_digits_make_text(column):
     tickets = [f"PC {n}" if n % 4 == 0 else str(17_000 + n) for n in range(400)]
     assert column(tickets).tolist() == tickets
