@@ -9,8 +9,7 @@ from dask.delayed import Delayed
 from daskmlp.data.partitions import Origin, Partitions
 from daskmlp.data.rows import Rows
 from daskmlp.execution.graphs import add, task, tree
-from daskmlp.model.cells import all_seconds, to_number
-from daskmlp.model.numbers import Style
+from daskmlp.model.cells import all_numbers
 from daskmlp.model.schema import EXACT_FLOATS
 from daskmlp.model.tables import Matrix, is_sparse
 
@@ -77,7 +76,7 @@ def check_labeled(rows: Rows, origin: Origin, has_labels: bool) -> Rows:
         y = y.ravel()
     else:
         try:
-            y = y if y.dtype.kind in "biuf" else _quantities(y)
+            y = y if y.dtype.kind in "biuf" else all_numbers(y)
         except (TypeError, ValueError) as error:
             fix = (
                 "Several label columns must hold 0 or 1."
@@ -94,14 +93,3 @@ def check_labeled(rows: Rows, origin: Origin, has_labels: bool) -> Rows:
         fix = "Read the labels as integers or text, as with CSVOptions.text."
         refuse_rows(abs(y) >= EXACT_FLOATS, origin, "A label has lost digits as a float", fix)
     return replace(rows, y=y)
-
-
-def _quantities(y: np.ndarray) -> np.ndarray:
-    """Read targets of another type as features are read, whatever the unit of their ticks."""
-    if y.dtype.kind in "mM":
-        return y / np.timedelta64(1, "s") if y.dtype.kind == "m" else all_seconds(y)
-    try:
-        return y.astype(np.float64)
-    except (TypeError, ValueError):
-        style = Style.of(cell.strip() for cell in y.flat if isinstance(cell, str))
-        return np.reshape([to_number(cell, style) for cell in y.flat], y.shape)

@@ -109,3 +109,14 @@ def is_date(text: str) -> bool:
 def all_seconds(moments: np.ndarray) -> np.ndarray:
     """Return `to_seconds` of each value of a datetime64 array."""
     return (moments.astype("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+
+
+def all_numbers(y: np.ndarray) -> np.ndarray:
+    """Return targets of any type as float64, by the rules for features. Times are seconds."""
+    if y.dtype.kind in "mM":
+        return y / np.timedelta64(1, "s") if y.dtype.kind == "m" else all_seconds(y)
+    try:
+        return y.astype(np.float64)
+    except (TypeError, ValueError):
+        style = Style.of(cell.strip() for cell in y.flat if isinstance(cell, str))
+        return np.reshape([to_number(cell, style) for cell in y.flat], y.shape)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from daskmlp.model.activations import Array
+from daskmlp.model.cells import all_numbers
 from daskmlp.model.heads.base import LABEL_LOSS, Observed, Sums, Task, as_columns
 from daskmlp.model.heads.labels import MAX_DETAILED_CLASSES, Labels, histograms, log_odds, safe_log
 
@@ -36,7 +37,7 @@ class Flags(Labels):
         return "log"
 
     def encode(self, y: np.ndarray) -> np.ndarray:
-        return as_columns(y, self.width).astype(np.float32)
+        return all_numbers(as_columns(y, self.width)).astype(np.float32)
 
     def decode(self, outputs: Array) -> Array:
         return (outputs > 0.5).astype(np.int64)

@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from daskmlp.model.activations import Array
+from daskmlp.model.cells import all_numbers
 from daskmlp.model.heads.base import Head, Metrics, Observed, Sums, Task, as_columns, heads_for
 from daskmlp.model.losses import Loss, Quantile
 from daskmlp.model.scaling import needs_float64, robust_scale
@@ -79,7 +80,7 @@ class Quantities(Head):
         return _NETWORK_LOSSES.get(self.objective, self.objective)
 
     def encode(self, y: np.ndarray) -> np.ndarray:
-        y = as_columns(y, self.width).astype(np.float64)
+        y = all_numbers(as_columns(y, self.width))
         return ((y - self.centre) / self.spread).astype(np.float32)
 
     def decode(self, outputs: Array) -> Array:
