@@ -1,8 +1,9 @@
 """Small pieces for building ``dask.delayed`` graphs."""
 
+import itertools
+import secrets
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from uuid import uuid4
 
 import numpy as np
 from dask import delayed
@@ -10,6 +11,8 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
 FAN_IN = 4
+
+_numbers = itertools.count(16**10 - 1, -1)
 
 
 def task(name: str, function: Callable, /, *inputs: Delayed, **constants: object) -> Delayed:
@@ -59,4 +62,5 @@ def _identity(value: object) -> object:
 
 
 def _key(name: str) -> str:
-    return f"{name}-{uuid4().hex}"
+    # Dask runs the highest key first on a tie, and files are read fastest from start to end.
+    return f"{name}-{next(_numbers):010x}{secrets.token_hex(11)}"
