@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import deltalake
+import fsspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -15,6 +16,8 @@ import pytest
 import xarray
 import zarr
 from click.testing import CliRunner
+from fsspec.implementations.local import LocalFileSystem
+from moto.server import DomainDispatcherApplication
 
 from daskmlp import ingest, read_dataset
 from daskmlp.cli import main
@@ -160,3 +163,37 @@ def test_an_outage_at_any_moment_is_never_blamed_on_the_file(tmp_path, name):
         assert result.exit_code or values(f"{request}.zarr") == list(range(50))
     assert 1 in codes
     assert 2 not in codes
+
+
+def test_a_file_system_that_takes_no_options_is_given_none(tmp_path):
+    class Strict(LocalFileSystem):  # As SFTP's, which hands every option to paramiko.
+        protocol = "strict"
+
+        def __init__(self):
+            super().__init__()
+
+        @classmethod
+        def _strip_protocol(cls, path):
+            return super()._strip_protocol(path.removeprefix("strict://"))
+
+    fsspec.register_implementation("strict", Strict, clobber=True)
+    write(tmp_path / "t.parquet", numbered(0, 9))
+    assert values(f"strict://{tmp_path}/t.parquet") == list(range(9))
+
+
+def test_a_busy_object_store_is_never_blamed_on_the_file(s3, monkeypatch):
+    numbered(0, 50).to_pandas().to_parquet(f"{s3}/t.parquet")
+    serve, requests = DomainDispatcherApplication.__call__, []
+
+    def busy_once(application, request, respond):
+        if "HTTP_RANGE" in request:
+            requests.append(request)
+            if len(requests) == 2:
+                respond("503 Slow Down", [])
+                return [b"<Error><Code>SlowDown</Code><Message>Slow down</Message></Error>"]
+        return serve(application, request, respond)
+
+    monkeypatch.setattr(DomainDispatcherApplication, "__call__", busy_once)
+    result = CliRunner().invoke(main, ["ingest", f"{s3}/t.parquet", "--out", "t.zarr"])
+    assert len(requests) >= 2
+    assert result.exit_code == 1 or values("t.zarr") == list(range(50))
