@@ -1,6 +1,7 @@
 """The side of the door that needs pandas and Arrow: frames and files to typed columns."""
 
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -42,8 +43,11 @@ def native(column: pd.Series) -> np.ndarray | None:
 
 def distinct(column: pd.Series | np.ndarray) -> tuple[np.ndarray, list]:
     """Return each row's position among a column's different values, and those values."""
+    factorize = (
+        partial(pd.factorize, column) if isinstance(column, np.ndarray) else column.array.factorize
+    )
     try:
-        positions, values = pd.factorize(getattr(column, "array", column), use_na_sentinel=False)
+        positions, values = factorize(use_na_sentinel=False)
     except TypeError as error:
         raise TypeError(
             f"Column {getattr(column, 'name', 'y')!r} holds nested values ({error}). Convert "

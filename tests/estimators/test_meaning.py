@@ -143,7 +143,7 @@ def test_another_unit_than_in_training_is_refused(rng, source):
 def test_targets_are_read_as_features_are(rng, form):
     seconds = rng.integers(1000, 9000, ROWS)
     y = pd.Series(pd.to_timedelta(seconds, "s"))
-    others = {"polars": pl.from_pandas(y), "dollars": [f"${n:,}" for n in seconds]}
+    others = {"polars": pl.from_pandas(y.to_frame("y")), "dollars": [f"${n:,}" for n in seconds]}
     model = MLPRegressor(**QUICK).fit(
         seconds[:, None], others[form] if form in others else y.dt.as_unit(form)
     )

@@ -93,7 +93,7 @@ def test_other_tables_with_a_log_are_refused_by_name(tmp_path, log, name):
 def test_packed_values_are_unpacked(format):
     packing = {"dtype": "i2", "scale_factor": 0.01, "add_offset": 273.15, "_FillValue": -9999}
     kelvins = xarray.Dataset({"X": (("row", "column"), [[280.15], [np.nan]])})
-    kelvins.to_zarr("t.zarr", encoding={"X": packing}, zarr_format=format)
+    kelvins.to_zarr("t.zarr", encoding={"X": packing | {"chunks": (2, 1)}}, zarr_format=format)
     np.testing.assert_allclose(read_dataset("t.zarr").X, [[280.15], [np.nan]])
 
 
