@@ -10,7 +10,7 @@ from daskmlp.data.partitions import Origin, Partitions
 from daskmlp.data.rows import Rows
 from daskmlp.execution.graphs import add, task, tree
 from daskmlp.model.cells import all_numbers
-from daskmlp.model.schema import EXACT_FLOATS
+from daskmlp.model.reading import EXACT_FLOATS
 from daskmlp.model.tables import Matrix, is_sparse
 
 

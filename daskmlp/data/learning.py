@@ -9,7 +9,7 @@ from daskmlp.data.tallies import Tally
 from daskmlp.model.cells import MISSING, is_date
 from daskmlp.model.encoding import Encoding
 from daskmlp.model.heads.base import Task
-from daskmlp.model.kinds import FEW_VALUES, holds_numbers
+from daskmlp.model.kinds import FEW_VALUES, are_codes, holds_numbers
 from daskmlp.model.numbers import Style, is_measurement, looks_like_number
 from daskmlp.model.scaling import robust_scale, without_placeholders
 from daskmlp.model.schema import CATEGORY, DATE, EMPTY, NUMBER, Column, Schema
@@ -33,7 +33,7 @@ def kinds_in_text(schema: Schema, survey: Survey) -> list[Column]:
             continue
         if all(map(is_date, counts)):
             found.append(replace(column, kind=DATE))
-        elif holds_numbers(counts) and not _are_codes(counts):
+        elif holds_numbers(counts) and not are_codes(counts):
             found.append(replace(column, kind=NUMBER, unit=Style.of(counts).unit or ""))
             _refuse_stray_cells(column.name, counts)
     return found
@@ -83,15 +83,6 @@ def _vocabulary(tally: Tally) -> Vocabulary:
 
 def _is_constant(vocabulary: Vocabulary) -> bool:
     return len(vocabulary) == 1 and vocabulary.coverage == 1
-
-
-def _are_codes(counts: dict[str, int]) -> bool:
-    """Tell whether texts are digits that someone chose to keep as text, as postcodes are."""
-    if not all(text.isdecimal() for text in counts):
-        return False
-    # As categories, values that hardly repeat could teach nothing.
-    repeat = sum(counts.values()) >= MIN_OCCURRENCES * len(counts)
-    return repeat or any(len(text) > 1 and text[0] == "0" for text in counts)
 
 
 def _refuse_stray_cells(column: str, counts: dict[str, int]) -> None:

@@ -9,11 +9,10 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from dask.delayed import Delayed
 
 from daskmlp.data.rows import OTHER_ORDERS
 from daskmlp.execution.chunks import Chunks, is_array, is_own
-from daskmlp.execution.graphs import task
+from daskmlp.execution.graphs import task, task_names
 from daskmlp.execution.scheduler import Scheduler
 from daskmlp.model.tables import Data, Matrix, dense, is_lazy
 
@@ -32,7 +31,9 @@ def check_pairing(
     if len(inputs) < 2:
         return
     _check_sorted_indexes(list(inputs.values()))
-    steps = {name: _steps(lazy[name].values[0]) if name in lazy else set() for name in inputs}
+    steps = {
+        name: task_names(lazy[name].values[0].dask) if name in lazy else set() for name in inputs
+    }
     shuffles = [{step for step in some if _SHUFFLE.search(step)} for some in steps.values()]
     arrays = [name for name in lazy if is_array(inputs[name])]
     through_disk = any("zpartd" in step for name in arrays for step in steps[name])
@@ -64,10 +65,6 @@ def _check_sorted_indexes(inputs: list[Data]) -> None:
     for index in (values.index for values in indexed if ranges and not is_lazy(values)):
         if not index.is_monotonic_increasing and (index.min(), index.max()) in ranges:
             raise ValueError(OTHER_ORDERS)
-
-
-def _steps(chunk: Delayed) -> set[str]:
-    return {str(key[0] if isinstance(key, tuple) else key) for key in chunk.dask}
 
 
 def _order(chunk: Matrix) -> int:

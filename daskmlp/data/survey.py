@@ -17,6 +17,7 @@ from daskmlp.data.split import Split
 from daskmlp.data.tallies import Moments, Tally
 from daskmlp.data.targets import TargetSurvey
 from daskmlp.execution.graphs import task, tree
+from daskmlp.model.reading import read_rows
 from daskmlp.model.schema import Schema
 from daskmlp.model.tables import Matrix, dense, is_sparse, take
 
@@ -102,7 +103,7 @@ def survey(
 
 def check_rows(rows: Rows, origin: Origin, schema: Schema, has_labels: bool) -> Rows:
     """Refuse what a survey would refuse, in rows that are only validated on."""
-    check_finite(schema.read(rows.x).numbers, "The validation X", origin, allow_nan=True)
+    check_finite(read_rows(schema, rows.x).numbers, "The validation X", origin, allow_nan=True)
     return check_labeled(rows, origin, has_labels)
 
 
@@ -120,7 +121,7 @@ def _survey_rows(
     share: float,
     weightless: bool,
 ) -> Survey:
-    numbers, categories = schema.read(rows.x)
+    numbers, categories = read_rows(schema, rows.x)
     check_finite(numbers, "X", origin, allow_nan=True)
     rows = check_labeled(rows, origin, has_labels)
     training = split.training_rows(index, len(rows))

@@ -61,8 +61,9 @@ class BaseMLP(Settings, BaseEstimator):
         Parameters
         ----------
         X : array, sparse matrix, data frame or dictionaries of shape (n_rows, ...)
-            Dask, NumPy, Zarr, xarray, SciPy or pandas, in any order of rows. A table may
-            have numeric, boolean, text, categorical and date columns. Values may be missing.
+            Dask, NumPy, Zarr, xarray, SciPy, pandas, Polars or Arrow, in any order of rows. A
+            table may have numeric, boolean, text, categorical and date columns. Values may be
+            missing.
         y : array-like of shape (n_rows,) or (n_rows, n_targets)
             Labels or targets.
         sample_weight : array-like of shape (n_rows,), optional

@@ -9,6 +9,7 @@ import numpy as np
 from dask import delayed
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.typing import Key
 
 FAN_IN = 4
 
@@ -55,6 +56,11 @@ def merged_graph(values: Iterable[Delayed]) -> dict:
     # Many values may share one dictionary, each in a layer of its own.
     distinct = {id(getattr(layer, "mapping", layer)): layer for layer in layers.values()}
     return {key: node for layer in distinct.values() for key, node in layer.items()}
+
+
+def task_names(keys: Iterable[Key]) -> set[str]:
+    """Return the names in some keys, without the numbers of their chunks."""
+    return {str(key[0] if isinstance(key, tuple) else key) for key in keys}
 
 
 def _identity(value: object) -> object:

@@ -14,7 +14,7 @@ class CSVOptions:
     separator : str, optional
         One character. ``"tab"``, ``"\\t"`` and ``"space"`` are understood too.
     decimal : {".", ","}, optional
-        The decimal mark. By default each column's own cells must show it.
+        The decimal mark. By default a column's cells show it, or else the other columns'.
     header : bool, optional
         Whether the first row holds names. Without one they are ``column1``, ``column2``, ...
     skip_rows : int, optional

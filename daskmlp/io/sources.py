@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dask.delayed import Delayed
 from fsspec.utils import glob_translate
 
-from daskmlp.execution.graphs import merged_graph
+from daskmlp.execution.graphs import merged_graph, task_names
 from daskmlp.io.listing import is_glob, is_listed
 from daskmlp.io.locations import Location
 from daskmlp.io.tables import table_suffixes
@@ -27,7 +27,7 @@ def token_for(*places: Location) -> str:
 
 def check_apart_from(output: Location, values: Iterable[Delayed]) -> None:
     """Refuse an output that touches what some values are read from."""
-    names = {str(key[0] if isinstance(key, tuple) else key) for key in merged_graph(values)}
+    names = task_names(merged_graph(values))
     tokens = {token for name in names for token in re.findall("[0-9a-f]{32}", name)}
     check_apart(output, [place for token in tokens for place in _opened.get(token, ())])
 

@@ -1,6 +1,7 @@
 """What every format with named columns provides."""
 
 import difflib
+import math
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -10,6 +11,7 @@ from typing import ClassVar, NamedTuple
 
 import pyarrow as pa
 
+from daskmlp.execution import sizes
 from daskmlp.io.locations import Location
 from daskmlp.io.options import CSVOptions
 from daskmlp.model.registry import kinds_of
@@ -93,6 +95,11 @@ def table_formats() -> list[type[Table]]:
 def table_suffixes() -> dict[str, type[Table]]:
     """Return the format that each suffix stands for."""
     return {suffix: kind for kind in table_formats() for suffix in kind.suffixes}
+
+
+def even_step(n_rows: int, row_bytes: float) -> int:
+    """Return the length of the fewest equal runs of some rows that each fit a partition."""
+    return math.ceil(n_rows / math.ceil(n_rows * row_bytes / sizes.PARTITION_BYTES))
 
 
 def joined(some: Sequence[Cells]) -> Cells:

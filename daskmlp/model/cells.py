@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from daskmlp.model.numbers import Style
+from daskmlp.model.numbers import CURRENCIES, Style
 
 #: Texts that mean "no value", once the spaces around them are gone.
 MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "NaT")
@@ -52,7 +52,7 @@ def to_name(cell: Any) -> str:
 
 def loose_name(name: str) -> str:
     """Return what is left of a category's name without letter case, or a number's spelling."""
-    if _NUMERAL.fullmatch(digits := name.strip("%$€£¥₹")):
+    if _NUMERAL.fullmatch(digits := name.strip("%" + CURRENCIES)):
         number = decimal.Decimal(digits)
         # A fraction is known by the digits that float32 keeps.
         return str(int(number)) if number == int(number) else f"{float(number):.6g}"

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
+from daskmlp.model.reading import read_rows
 from daskmlp.model.scaling import compress_tails
 from daskmlp.model.schema import CATEGORY, DATE, EMPTY, NUMBER, ReadAs, Schema
 from daskmlp.model.storage import Stored
@@ -62,7 +63,7 @@ class Encoding:
 
     def encode(self, x: Matrix, dtype: DTypeLike = np.float32) -> Matrix:
         """Encode raw rows; the result has shape (n_rows, width), and is sparse where it can be."""
-        numbers, categories = self.schema.read(x)
+        numbers, categories = read_rows(self.schema, x)
         if is_sparse(numbers) and not self.centre.any() and not len(self.flagged):
             scaled = numbers.astype(dtype)
             scaled.data[:] = self._scaled(scaled.data, 0, self.factor[scaled.indices].astype(dtype))

@@ -22,15 +22,26 @@ def holds_numbers(counts: Mapping[str, int]) -> bool:
     measurements = sum(map(is_measurement, words))
     if measurements > _MANY_MEASUREMENTS:
         return len(words) - measurements <= STRAY_WORDS
-    recurring = sum(words.values()) >= _RECURRENCES * len(words)
-    if len(words) > STRAY_WORDS or (len(counts) <= FEW_VALUES and recurring):
+    if len(words) > STRAY_WORDS or (len(counts) <= FEW_VALUES and _recur(words)):
         return False
     # One word, such as "unknown", may fill most of a column of numbers.
     return sum(words.values()) <= sum(counts.values()) / 2 or len(words) <= len(counts) / 10
 
 
+def are_codes(counts: Mapping[str, int]) -> bool:
+    """Tell whether texts are digits that someone chose to keep as text, as postcodes are."""
+    # As categories, values that hardly recur could teach nothing.
+    return all(map(str.isdecimal, counts)) and (_recur(counts) or _are_padded(counts))
+
+
 def are_padded_codes(counts: Mapping[str, int]) -> bool:
-    """Tell whether texts are digits that recur and have leading zeros, as postcodes do."""
-    padded = any(len(text) > 1 and text[0] == "0" for text in counts)
-    recur = sum(counts.values()) >= _RECURRENCES * len(counts)
-    return padded and recur and all(map(str.isdecimal, counts))
+    """Tell whether digits are codes even in a file where every cell is text."""
+    return all(map(str.isdecimal, counts)) and _recur(counts) and _are_padded(counts)
+
+
+def _recur(counts: Mapping[str, int]) -> bool:
+    return sum(counts.values()) >= _RECURRENCES * len(counts)
+
+
+def _are_padded(counts: Mapping[str, int]) -> bool:
+    return any(len(text) > 1 and text[0] == "0" for text in counts)

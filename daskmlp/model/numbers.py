@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 _SPACES = " '’\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
-_CURRENCIES = "$€£¥₹"
+CURRENCIES = "$€£¥₹"
 _WRITTEN = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+−])?(?:(?P<before>[{_CURRENCIES}])\s?(?P<late_sign>[-−])?)?"
+    rf"(?P<open>\()?(?P<sign>[-+−])?(?:(?P<before>[{CURRENCIES}])\s?(?P<late_sign>[-−])?)?"
     rf"(?P<digits>\d(?:[\d.,{_SPACES}]*[\d.])?|[.,]\d+)(?P<exponent>[eE][-+]?\d+)?"
-    rf"\s?(?P<after>[%{_CURRENCIES}]|°?[^\W\d_]{{1,6}}|°)?(?(open)\))",
+    rf"\s?(?P<after>[%{CURRENCIES}]|°?[^\W\d_]{{1,6}}|°)?(?(open)\))",
     re.ASCII,
 )
 # The digits under each decimal mark. Any other mark separates groups of three, or in India two.
@@ -80,7 +80,7 @@ class Style:
             re.sub(rf"[^\d{mark}]", "", digits).replace(",", ".") + (match["exponent"] or "")
         )
         # A bare 0.5 among percentages, or 900 beside 1.5K, is on another scale.
-        is_bare_money = not unit and (self.unit or "") in _CURRENCIES
+        is_bare_money = not unit and (self.unit or "") in CURRENCIES
         if self.unit is not None and unit != self.unit and value and not is_bare_money:
             raise UnclearNumberError(f"has another unit than the column's {self.unit or 'none'!r}")
         is_negative = match["open"] or match["late_sign"] or match["sign"] in ("-", "−")

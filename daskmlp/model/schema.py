@@ -1,30 +1,23 @@
-"""What each column of a table means, and how any table is read by that."""
+"""What each column of a table means."""
 
 from __future__ import annotations
 
-import math
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from daskmlp.model import cells, tables
-from daskmlp.model.calendar import DATE_PARTS, date_parts
-from daskmlp.model.numbers import Style, UnclearNumberError
+from daskmlp.model.calendar import DATE_PARTS
 from daskmlp.model.storage import Stored
-from daskmlp.model.tables import Coded, Data, Matrix, is_frame
+from daskmlp.model.tables import Data, Matrix, is_frame
 
 NUMBER, CATEGORY, DATE, EMPTY = KINDS = ("number", "category", "date", "empty")
 #: The key, in a frame's ``attrs``, of how it was read: its `ReadAs`, as a dictionary.
 READ_AS = "daskmlp"
-
-#: From here on, a float64 no longer holds every whole number.
-EXACT_FLOATS = 2.0**53
 
 
 @dataclass(frozen=True)
@@ -85,21 +78,6 @@ class ReadAs(NamedTuple):
         """Return what a pandas or Dask frame says of itself; nothing, for any other rows."""
         attrs = getattr(X._meta if tables.is_lazy(X) else X, "attrs", {})
         return cls(**attrs.get(READ_AS, {}))
-
-
-class Typed(NamedTuple):
-    """Rows as a schema reads them.
-
-    Attributes
-    ----------
-    numbers : array or sparse matrix of shape (n_rows, n_numbers)
-        The number columns, then the parts of each date. Missing values are NaN.
-    categories : list of Coded
-        The names in each category column. Missing values are "".
-    """
-
-    numbers: Matrix
-    categories: list[Coded]
 
 
 @dataclass(frozen=True)
@@ -227,27 +205,6 @@ class Schema:
             )
         return X
 
-    def read(self, x: Matrix) -> Typed:
-        """Read admitted rows in memory, by name where both sides have names."""
-        if self.is_numeric and not is_frame(x) and not self.missing:
-            return Typed(_numeric_array(x), [])
-        given = dict(
-            zip(self.names or self.number_names, tables.columns_of(x, self.names), strict=True)
-        )
-        numbers = [
-            np.full(x.shape[0], np.nan)
-            if self.kinds.get(name) == EMPTY
-            else self._numbers(name, given[name])
-            for name in (self.named(NUMBER, EMPTY) if self.names else given)
-        ]
-        for name in self.named(DATE):
-            numbers += date_parts(self._seconds(name, given[name]))
-        matrix = np.array(numbers, np.float64).reshape(len(numbers), x.shape[0]).T
-        if self.missing_numbers:
-            plain = matrix[:, : len(self.named(NUMBER, EMPTY))]
-            plain[np.isin(plain, self.missing_numbers)] = np.nan
-        return Typed(matrix, [self._names(name, given[name]) for name in self.named(CATEGORY)])
-
     def category_name(self, cell: object) -> str:
         """Return the name of the category in a cell, or "" for a missing value."""
         name = cells.to_name(cell)
@@ -273,55 +230,10 @@ class Schema:
         if repeated := [name for name in self.names if counts[name] > 1]:
             raise ValueError(f"X has several columns named {repeated[0]!r}. Rename or drop one.")
 
-    def _numbers(self, name: str, column: Data) -> np.ndarray:
-        values = tables.native(column)
-        if values is None or values.dtype.kind == "M":
-            problem = f"Column {name!r} must hold numbers, as it did in training"
-            coded = tables.coded(column)
-            style = Style.of(cell.strip() for cell in coded.cells if isinstance(cell, str))
-            self.by_name.get(name, Column(name, NUMBER)).check_unit(style.unit)
-            return self._cell_by_cell(coded, partial(cells.to_number, style=style), problem)
-        if values.dtype.kind != "m":
-            return values
-        if self.names and self.by_name[name].unit:
-            self.by_name[name].check_unit("seconds")
-        return values / np.timedelta64(1, "s")
-
-    def _seconds(self, name: str, column: Data) -> np.ndarray:
-        values = tables.native(column)
-        if values is None or values.dtype.kind != "M":
-            problem = f"Column {name!r} must hold dates, as it did in training, such as 2024-01-31"
-            return self._cell_by_cell(tables.coded(column), cells.to_seconds, problem)
-        return cells.all_seconds(values)
-
-    def _names(self, name: str, column: Data) -> Coded:
-        positions, values = tables.coded(column)
-        if any(isinstance(cell, float) and EXACT_FLOATS <= abs(cell) < math.inf for cell in values):
-            raise ValueError(
-                f"Column {name!r} holds codes that are too long for floats, so they have lost "
-                f"digits. Read it as integers or text, as with CSVOptions(text={name!r})."
-            )
-        return Coded(positions, [self.category_name(cell) for cell in values])
-
     @cached_property
     def _missing_names(self) -> set[str]:
         as_floats = [cells.to_name(n) for n in self.missing_numbers]
         return {*self.missing, *as_floats, *map(str, self.missing_numbers)}
-
-    def _cell_by_cell(
-        self, column: Coded, rule: Callable[[object], float], problem: str
-    ) -> np.ndarray:
-        positions, values = column
-        numbers = np.full(len(values), np.nan)
-        for index, cell in enumerate(values):
-            try:
-                if not self.missing or self.category_name(cell):
-                    numbers[index] = rule(cell)
-            except UnclearNumberError as error:
-                raise ValueError(f"{problem}, but {cell!r} {error}. Give plain numbers.") from None
-            except (TypeError, ValueError, OverflowError):
-                raise ValueError(f"{problem}, but it holds {cell!r:.80}.") from None
-        return numbers[positions]
 
 
 def as_numbers(spellings: Sequence[str]) -> list[float]:
@@ -331,21 +243,3 @@ def as_numbers(spellings: Sequence[str]) -> list[float]:
         with suppress(ValueError):
             numbers.append(float(spelling.replace(",", ".")))
     return numbers
-
-
-def _numeric_array(x: Matrix) -> Matrix:
-    if tables.is_sparse(x) and not x.has_canonical_format:
-        x = x.copy()
-        x.sum_duplicates()  # Entries that repeat add up, and must do so before they are scaled.
-    if x.dtype.kind in "biuf":
-        return x
-    if x.dtype.kind == "c":
-        raise ValueError(
-            "Complex data not supported. Give the real and imaginary parts as columns."
-        )
-    try:
-        return x.astype(np.float64)
-    except ValueError as error:
-        raise ValueError(
-            f"An array must hold numbers ({error}). Give text in a data frame."
-        ) from None

@@ -10,7 +10,7 @@ from daskmlp import MLPArchitecture, MLPClassifier, MLPRegressor, MultilayerPerc
 from daskmlp.export import to_onnx
 from daskmlp.export.tracing import Graph
 from daskmlp.model.activations import ACTIVATIONS
-from daskmlp.model.schema import date_parts
+from daskmlp.model.calendar import date_parts
 
 QUICK = {"hidden_layer_sizes": (8,), "max_epochs": 3, "batch_size": 64, "random_state": 0}
 X = np.random.default_rng(0).normal(size=(300, 3)).astype(np.float32)

@@ -1,17 +1,15 @@
 """A Delta table: the live rows of its latest version, as ``deltalake`` lists them."""
 
 import functools
-import math
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.fs
 
-from daskmlp.execution import sizes
 from daskmlp.io.locations import Location
 from daskmlp.io.options import CSVOptions
-from daskmlp.io.tables import Cells, Contents, Part, Table, Wanted, row_error
+from daskmlp.io.tables import Cells, Contents, Part, Table, Wanted, even_step, row_error
 
 _SAMPLE_ROWS = 1024
 
@@ -50,7 +48,7 @@ class Delta(Table):
         def parts(row_bytes: float) -> Iterator[Part]:
             for group in groups:
                 n_rows = group.row_groups[0].num_rows
-                step = math.ceil(n_rows / math.ceil(n_rows * row_bytes / sizes.PARTITION_BYTES))
+                step = even_step(n_rows, row_bytes)
                 for start in range(0, n_rows, step):
                     yield Part(functools.partial(read, group, start, step), step * row_bytes)
 

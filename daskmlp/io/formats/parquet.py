@@ -1,7 +1,6 @@
 """Parquet files as one table, with the columns of any ``key=value`` folders."""
 
 import functools
-import math
 import re
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +12,6 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from daskmlp.execution import sizes
 from daskmlp.io import cursors, limits
 from daskmlp.io.listing import fixed_part
 from daskmlp.io.locations import Location
@@ -24,6 +22,7 @@ from daskmlp.io.tables import (
     Part,
     Table,
     Wanted,
+    even_step,
     find_name,
     for_each_file,
     row_error,
@@ -212,10 +211,7 @@ def _parts(footer: Footer, sources: Sequence[Source], row_bytes: float) -> Itera
     stored = sum(footer.column_bytes[own] for own in {s for s in sources if isinstance(s, str)})
     row_bytes = max(row_bytes, stored / sum(footer.group_rows))
 
-    def even_step(n_rows: int) -> int:
-        return math.ceil(n_rows / math.ceil(n_rows * row_bytes / sizes.PARTITION_BYTES))
-
-    for group in _row_groups(footer, sources, even_step):
+    for group in _row_groups(footer, sources, lambda n_rows: even_step(n_rows, row_bytes)):
         for run, start in enumerate(range(0, group.n_rows, group.step)):
             n_rows = min(group.step, group.n_rows - start)
             yield Part(functools.partial(group.read, run), n_rows * row_bytes)
