@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 TESTS ?= tests --ignore tests/kubernetes
+PARALLEL ?= --numprocesses 2 --dist loadfile
 
 .PHONY: setup demo test test-oldest lint test-kubernetes test-install benchmarks lock
 
@@ -26,11 +27,11 @@ demo: .venv-demo/.installed
 	.venv-demo/bin/python examples/digits.py
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL)
 
 # The oldest versions have no wheels for the newest Pythons, so PYTHON should be 3.11.
 test-oldest: .venv-oldest/.installed
-	.venv-oldest/bin/pytest $(TESTS)
+	.venv-oldest/bin/pytest $(PARALLEL) $(TESTS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -80,7 +80,7 @@ def projection():
     for rows, parameters in [(10**6, 10**5), (10**8, 10**5), (10**9, 10**5), (10**8, 10**7)]:
         cells = []
         for size in sizes:
-            work = Workload(rows, 100, parameters, size, True, "cpu")
+            work = Workload(rows, 100, parameters, size, True, "cpu", (256, 256), "muon")
             recipe = Recipe.choose(dict.fromkeys(SETTINGS, "auto"), work)
             busy = recipe.local_iterations * work.step_seconds(recipe.batch_size)
             efficiency = busy / (busy + work.sync_seconds(recipe.replicas))

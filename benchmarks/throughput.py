@@ -29,6 +29,8 @@ def ours(sizes, batch, rows, workers, seed, epochs=12, memory_limit=None, **sett
 
     same_as_peers = {
         "batch_size": batch,
+        "optimizer": "adamw",
+        "activation": "relu",
         "dropout": 0,
         "embeddings": False,
         "early_stopping": False,
@@ -127,9 +129,8 @@ def prediction_times(seed):
     peer.fit(X[:5000], y[:5000])
     with tempfile.TemporaryDirectory() as scratch:
         stored, _ = to_zarr(f"{scratch}/data", X, y)
-        daskmlp.MLPClassifier(max_epochs=1, embeddings=False).fit(X[:5000], y[:5000]).save(
-            f"{scratch}/model"
-        )
+        same = daskmlp.MLPClassifier((256, 256), "relu", max_epochs=1, embeddings=False, members=1)
+        same.fit(X[:5000], y[:5000]).save(f"{scratch}/model")
         model = daskmlp.load(f"{scratch}/model")
         bulk = min(timeit.repeat(lambda: model.predict(stored).compute(), number=1, repeat=2))
         peer_bulk = math.inf

@@ -25,7 +25,7 @@ def ours(folder, name, epochs, seed):
 
     data = datasets.load(folder, name)
     model = (daskmlp.MLPClassifier if data.classify else daskmlp.MLPRegressor)(
-        max_epochs=epochs, random_state=seed
+        (256, 256), max_epochs=epochs, members=1, random_state=seed
     )
     with tempfile.TemporaryDirectory() as scratch:
         if isinstance(data.X, pd.DataFrame):

@@ -13,6 +13,7 @@ from .model.perceptron import MultilayerPerceptron as MultilayerPerceptron
 from .training.monitor import Report as Report
 from .training.optimizers import SGD as SGD
 from .training.optimizers import AdamW as AdamW
+from .training.optimizers import Muon as Muon
 from .training.optimizers import Nesterov as Nesterov
 from .training.optimizers import RProp as RProp
 from .training.progress import DivergenceError as DivergenceError

@@ -1,5 +1,6 @@
 import os
 import socket
+import tempfile
 import uuid
 
 import pytest
@@ -21,6 +22,15 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ENDPOINT_URL=f"http://127.0.0.1:{S3_PORT}",
 )
+
+
+def pytest_configure(config):
+    """Let all the processes of one run share what JAX compiles, which takes much of its time."""
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        folder = tempfile.TemporaryDirectory(prefix="daskmlp-tests-")
+        config.add_cleanup(folder.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
 
 
 @pytest.fixture(scope="session")

@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from daskmlp.data.backtests import learn_period
 from daskmlp.data.survey import Survey
 from daskmlp.data.tallies import Tally
+from daskmlp.model.calendar import DATE_PARTS
 from daskmlp.model.cells import MISSING, is_date
 from daskmlp.model.encoding import Encoding
 from daskmlp.model.heads.base import Task
 from daskmlp.model.kinds import FEW_VALUES, are_codes, holds_numbers
 from daskmlp.model.numbers import Style, is_measurement, looks_like_number
+from daskmlp.model.ranks import Ranks
 from daskmlp.model.scaling import robust_scale, without_placeholders
 from daskmlp.model.schema import CATEGORY, DATE, EMPTY, NUMBER, Column, Schema
 from daskmlp.model.vocabulary import Vocabulary
@@ -18,6 +21,8 @@ from daskmlp.model.vocabulary import Vocabulary
 MAX_CATEGORIES = 10_000
 # In a column of many values, those seen less often share the code of unseen ones.
 MIN_OCCURRENCES = 3
+# Unless it is asked for, numbers are ranked only if they are so few, and have so many rows.
+MAX_RANKED, MIN_RANKED_ROWS, ROWS_PER_RANKED = 128, 1000, 50
 
 
 def kinds_in_text(schema: Schema, survey: Survey) -> list[Column]:
@@ -71,6 +76,34 @@ def learn_encoding(schema: Schema, survey: Survey, task: Task, first_rules: bool
         schema = schema.with_columns([Column(name, EMPTY) for name, is_empty in names if is_empty])
         vocabularies = [Vocabulary([]) if _is_constant(v) else v for v in vocabularies]
     return Encoding(schema, centre, factor, np.flatnonzero(flagged), tuple(vocabularies))
+
+
+def with_ranks(encoding: Encoding, survey: Survey, task: Task) -> Encoding:
+    """Add the ranks of the numbers, if the task or its size calls for them."""
+    sample, automatic = survey.sample, task.embeddings == "auto"
+    if sample is None or not (encoding.enabled and task.embeddings):
+        return encoding
+    if automatic and len(sample) < MIN_RANKED_ROWS:
+        return encoding
+    ranks = Ranks.learn(encoding.scaled(sample))
+    most = min(MAX_RANKED, len(sample) / ROWS_PER_RANKED)
+    return encoding if automatic and len(ranks) > most else replace(encoding, ranks=ranks)
+
+
+def with_periods(encoding: Encoding, survey: Survey, targets: np.ndarray) -> Encoding:
+    """Add the period of each date; `targets` are the summaries of the survey's sample."""
+    dates, sample = len(encoding.schema.named(DATE)), survey.sample
+    if sample is None or not dates:
+        return encoding
+    parts = sample[:, -dates * len(DATE_PARTS) :].reshape(len(sample), dates, -1)
+    periods = [learn_period(parts[:, i, 0], parts[:, i, 1], targets) for i in range(dates)]
+    return replace(encoding, periods=tuple(periods))
+
+
+def many_valued(encoding: Encoding) -> list[str]:
+    """Return the category columns that are worth target statistics."""
+    columns = zip(encoding.schema.named(CATEGORY), encoding.vocabularies, strict=True)
+    return [name for name, known in columns if len(known) > FEW_VALUES]
 
 
 def _vocabulary(tally: Tally) -> Vocabulary:

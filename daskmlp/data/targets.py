@@ -16,7 +16,7 @@ MAX_CLASSES = 10_000
 
 @dataclass(frozen=True)
 class TargetSurvey:
-    """The targets of some partitions: a tally of labels, or else moments and a sample.
+    """The targets of some partitions: a sample, and a tally of labels or else moments.
 
     Attributes
     ----------
@@ -25,12 +25,14 @@ class TargetSurvey:
         the training rows.
     dtype : dtype
         The type of the labels.
+    sample : ndarray of shape (n,) or (n, n_targets)
+        Those of the rows in the survey's sample.
     """
 
     dtype: np.dtype
+    sample: np.ndarray
     labels: Tally | None = None
     moments: Moments | None = None
-    sample: np.ndarray | None = None
     lowest: float = 0.0
 
     @classmethod
@@ -42,22 +44,22 @@ class TargetSurvey:
         if has_labels and y.ndim == 1:
             weight = np.zeros(len(y))
             weight[training] = 1 if rows.weight is None else rows.weight[training]
-            return cls(y.dtype, _limited(Tally.of(*distinct(y), weight)))
+            labels = _limited(Tally.of(*distinct(y), weight))
+            return cls(y.dtype, y[training][sampled], labels)
         counted = y if rows.weight is None else y[rows.weight > 0]
         values = y[training].reshape(-1, y.size // len(y)).astype(np.float64)
-        return cls(
-            y.dtype, None, Moments.of(values), values[sampled], float(counted.min(initial=0))
-        )
+        lowest = float(counted.min(initial=0))
+        return cls(y.dtype, values[sampled], None, Moments.of(values), lowest)
 
     def merge(self, other: TargetSurvey) -> TargetSurvey:
         """Return the survey of both."""
         dtype = np.result_type(self.dtype, other.dtype)
-        if self.labels and other.labels:
-            return TargetSurvey(dtype, _limited(self.labels.merge(other.labels)))
-        assert self.moments and other.moments  # noqa: PT018
         sample = np.concatenate([self.sample, other.sample])
+        if self.labels and other.labels:
+            return TargetSurvey(dtype, sample, _limited(self.labels.merge(other.labels)))
+        assert self.moments and other.moments  # noqa: PT018
         lowest = min(self.lowest, other.lowest)
-        return TargetSurvey(dtype, None, self.moments.merge(other.moments), sample, lowest)
+        return TargetSurvey(dtype, sample, None, self.moments.merge(other.moments), lowest)
 
     def is_ordered(self, partitions: int) -> bool:
         """Tell whether partitions differ in their targets; even a rare class must be spread."""
@@ -71,7 +73,7 @@ class TargetSurvey:
             nothing = np.zeros(0)
             weights = dict(self.labels.table["weight"].items())
             return Observed(self.dtype, weights, nothing, nothing, nothing, 0.0)
-        assert self.moments and self.sample is not None  # noqa: PT018
+        assert self.moments
         mean, deviation = self.moments.mean, self.moments.deviation
         return Observed(self.dtype, {}, mean, deviation, self.sample, self.lowest)
 

@@ -128,7 +128,8 @@ def _section(title: str, header: Iterable[str], rows: Sequence[Sequence[object]]
 
 
 def _size(architecture: MLPArchitecture) -> str:
-    return _plural(architecture.n_parameters, "parameter")
+    members = f"{architecture.members} members · " if architecture.members > 1 else ""
+    return members + _plural(architecture.n_parameters, "parameter")
 
 
 def _plural(number: int, noun: str) -> str:

@@ -104,8 +104,10 @@ def plot_weights(
         raise ValueError(
             f"Rows of {pixels} values are not images of shape {shape}. Pass shape=(height, width)."
         )
-    # Flags and periodic features follow the pixels. A constant pixel's weights never trained.
-    weights = model.network.weights[0][:, :pixels] * (model.encoding.factor != 0)
+    first = model.network.architecture.unflatten(model.network.parameters)["layer0.weight"]
+    units = first.reshape(-1, first.shape[-1])  # Those of all members.
+    # Flags and embeddings follow the pixels. A constant pixel's weights never trained.
+    weights = units[:, :pixels] * (model.encoding.factor != 0)
     strongest = np.argsort(-np.linalg.norm(weights, axis=1), kind="stable")[:max_units]
     height, width = shape[:2]
     images = weights[np.sort(strongest)].reshape(len(strongest), height, width, -1).mean(axis=3)

@@ -29,7 +29,7 @@ ATTRIBUTES = """recipe_ : Recipe
     history_ : list of dict
         After each global iteration: the step, epoch, seconds, loss and validation loss.
     model_ : MultilayerPerceptron
-        The network, which takes prepared rows.
+        The network, which takes prepared rows. An ensemble is one network too.
     n_iter_ : int
         Epochs that were run.
     shuffled_ : bool

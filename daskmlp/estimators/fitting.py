@@ -12,18 +12,19 @@ from numpy.typing import ArrayLike
 
 from daskmlp.data.inputs import Inputs
 from daskmlp.data.preparation import Prepared, prepare
-from daskmlp.estimators.jobs import job_for, with_layers
+from daskmlp.estimators.jobs import job_for
 from daskmlp.estimators.recipe import Recipe
 from daskmlp.estimators.record import TrainingRecord
 from daskmlp.estimators.settings import ClassifierSettings, Settings
+from daskmlp.model.activations import activation_name, checked_activation
 from daskmlp.model.heads.base import Task
 from daskmlp.model.model import Model
-from daskmlp.model.perceptron import MultilayerPerceptron
 from daskmlp.training.decisions import Decisions
 from daskmlp.training.job import Job
 from daskmlp.training.loop import train
 from daskmlp.training.progress import Progress
 from daskmlp.training.run import running
+from daskmlp.training.snapshot import Snapshot
 
 
 class Trained(NamedTuple):
@@ -58,8 +59,8 @@ def fit(
             announce=run.monitor.phase,
             will_train=not run.checkpoints.finished,
         )
-        start = previous.record.state if previous else None
-        job = job_for(prepared, settings, decisions, run, start, incremental)
+        record = previous.record if previous else None
+        job = job_for(prepared, settings, decisions, run, record, incremental)
         progress = train(job, run)
         keep(_trained(prepared, job, progress, previous))
 
@@ -68,12 +69,14 @@ def _first_decisions(settings: Settings, previous: Trained | None) -> Decisions:
     kind = "MLPClassifier" if isinstance(settings, ClassifierSettings) else "MLPRegressor"
     if previous is None:
         return Decisions.of(kind, settings, None, _seed(settings, 0))
-    before, head = previous.model.network.architecture, previous.model.head
-    now = with_layers(before.n_inputs, before.embedding, settings, head.width, head.activation)
-    if now != before:
-        raise ValueError(f"Cannot carry on from {before} with {now}. Fit anew.")
+    hidden = previous.model.network.architecture.layers[:-1]
+    if hidden and hidden[0].activation != checked_activation(settings.activation):
+        raise ValueError(
+            f"Cannot carry on from the activation {activation_name(hidden[0].activation)!r} with "
+            f"{activation_name(settings.activation)!r}. Fit anew."
+        )
     seed = _seed(settings, len(previous.record.history))
-    return Decisions.of(kind, settings, previous.record.state.parameters, seed)
+    return Decisions.of(kind, settings, previous.model.network.parameters, seed)
 
 
 def _seed(settings: Settings, iterations_before: int) -> int:
@@ -99,7 +102,7 @@ def _with_choices(
     if previous:
         model = previous.model
         preparation = preparation.filled(encoding=model.encoding, head=model.head)
-        decisions = replace(decisions, embedding=model.network.architecture.stored()["embedding"])
+        decisions = replace(decisions, embedding=previous.record.embedding)
     return replace(decisions, preparation=preparation)
 
 
@@ -110,10 +113,14 @@ def _task(settings: Settings, incremental: bool, classes: ArrayLike | None) -> T
 
 
 def _trained(prepared: Prepared, job: Job, progress: Progress, previous: Trained | None) -> Trained:
-    network = MultilayerPerceptron(job.program.architecture, progress.result.parameters)
+    result = progress.result
+    network = result.network(job.program.architecture)
+    # A later fit carries on from the weights that count, and has a course of its own.
+    states = (replace(s, parameters=s.result, mean=None, velocity=None) for s in result.states)
+    snapshot = Snapshot(tuple(states), replace(result.blend, loss=None))
     history = previous.record.continued_by(progress.history) if previous else progress.history
     recipe, shuffled = Recipe(**job.decisions.recipe or {}), bool(prepared.preparation.shuffle)
     return Trained(
         Model(prepared.encoding, network, prepared.head, job.decisions.settings["kind"]),
-        TrainingRecord(progress.result, recipe, history, shuffled),
+        TrainingRecord(snapshot, job.decisions.embedding or [], recipe, history, shuffled),
     )

@@ -5,26 +5,35 @@ from __future__ import annotations
 import math
 from dataclasses import asdict, replace
 
-import numpy as np
-
 from daskmlp.data.preparation import Prepared
+from daskmlp.estimators import members, networks
 from daskmlp.estimators import recipe as rules
 from daskmlp.estimators.recipe import Recipe, Workload
+from daskmlp.estimators.record import TrainingRecord
 from daskmlp.estimators.settings import Settings, as_sizes
-from daskmlp.model.architecture import MLPArchitecture
 from daskmlp.model.blocks import Block
 from daskmlp.training.decisions import Decisions
 from daskmlp.training.job import Job, Stopping
-from daskmlp.training.optimizers import AdamW
-from daskmlp.training.plan import INITIAL_WEIGHTS, Plan, Schedule, generator
-from daskmlp.training.program import Program
+from daskmlp.training.plan import Plan, Schedule
+from daskmlp.training.program import Program, Rates
 from daskmlp.training.run import Run
-from daskmlp.training.updates import State, UpdatesStrategy
+from daskmlp.training.updates import UpdatesStrategy
 
-WARMUP, BETA_2, SMOOTHING = 0.1, 0.95, 0.1
+WARMUP = 0.06
+# What a checkpoint of format 1 began with.
+FIRST_WARMUP, FIRST_SMOOTHING = 0.1, 0.1
 ROLLBACKS = 4
 # With no schedule and no end in sight, `partial_fit` takes gentler settings.
-INCREMENTAL = {"learning_rate_init": 1e-3, "weight_decay": 0.01, "dropout": 0, "outer_momentum": 0}
+INCREMENTAL = {
+    "learning_rate_init": 1e-3,
+    "weight_decay": 0.01,
+    "dropout": 0,
+    "outer_momentum": 0,
+    "optimizer": "adamw",
+    "members": 1,
+}
+# What a model that trains on cannot change.
+KEPT = ("hidden_layer_sizes", "optimizer", "members")
 
 
 def job_for(
@@ -32,7 +41,7 @@ def job_for(
     settings: Settings,
     decisions: Decisions,
     run: Run,
-    start: State | None = None,
+    previous: TrainingRecord | None = None,
     incremental: bool = False,
 ) -> Job:
     """Decide all that is still open about a fit.
@@ -47,90 +56,124 @@ def job_for(
         What is already decided. A resumed fit keeps it, whatever the cluster is like now.
     run : Run
         Where the job will run.
-    start : State, optional
-        The weights and optimizer state to carry on from.
+    previous : TrainingRecord, optional
+        What to carry on from.
     incremental : bool
         Whether this is ``partial_fit``: one epoch at a constant rate.
     """
-    head, seed = prepared.head, prepared.preparation.seed
-    architecture = _architecture(prepared, settings, decisions)
+    head, seed, is_first = (
+        prepared.head,
+        prepared.preparation.seed,
+        prepared.preparation.first_rules,
+    )
+    embedding = _embedding(prepared, settings, decisions)
     if decisions.recipe:
         recipe = Recipe(**decisions.recipe)
     else:
-        recipe = _recipe(prepared, settings, architecture, run, incremental)
-    smooths = head.can_smooth and not incremental
+        recipe = _recipe(prepared, settings, embedding, run, previous, incremental)
+    architecture = networks.architecture(
+        prepared.encoding,
+        embedding,
+        recipe.hidden_layer_sizes,
+        settings.activation,
+        head,
+        gated=recipe.optimizer == "muon",
+    )
+    tempered = members.tempered(recipe, prepared.training.total_rows)
+    steers = not (incremental or is_first)
+    optimizer = tempered[0][0]
     program = Program(
-        architecture, head.loss, AdamW, recipe.dropout > 0, smooths, device=run.device.kind
+        architecture,
+        head.loss,
+        type(optimizer),
+        drops=recipe.dropout > 0,
+        smooths=is_first and head.classes is not None and head.width > 2,
+        averages=steers,
+        device=run.device.kind,
     ).identified(run.scheduler)
-    program.check_size(run.scheduler)
-    beta_1 = 0.8 if recipe.outer_momentum else 0.9  # The two momenta add up.
-    optimizer = AdamW(recipe.learning_rate_init, recipe.weight_decay, beta_1, BETA_2)
+    program.check_size(run.scheduler, recipe.members)
+
     sizes = (recipe.replicas, recipe.batch_size, recipe.local_iterations)
-    plan = Plan.over(prepared.training.rows, *sizes, seed).for_epochs(recipe.max_epochs)
-    if start is None:
-        parameters = architecture.initial_parameters(generator(seed, INITIAL_WEIGHTS))
-        start = State(parameters.astype(np.float32))
     stops_early = settings.early_stopping and prepared.validation is not None
+    epochs = (recipe.max_epochs, recipe.extra_epochs if stops_early else 0)
+    plan = Plan.over(prepared.training.rows, *sizes, seed).for_epochs(*epochs)
     return Job(
         data=prepared.training,
         target_width=head.encoded_width,
         program=program,
         strategy=UpdatesStrategy(optimizer, outer_momentum=recipe.outer_momentum),
         plan=plan,
-        start=replace(start, velocity=None),
+        start=previous.snapshot
+        if previous
+        else members.untrained(architecture, recipe.members, prepared.baseline, seed),
+        rates=tuple(
+            Rates.of(o, program.dtype, dropout, FIRST_SMOOTHING) for o, dropout in tempered
+        ),
         decisions=replace(
             decisions.with_code(program.own_code),
             preparation=prepared.preparation,
             recipe=asdict(recipe),
-            embedding=architecture.stored()["embedding"],
+            embedding=[block.stored() for block in embedding],
         ),
-        dropout=recipe.dropout,
-        smoothing=SMOOTHING,
-        schedule=Schedule() if incremental else Schedule(WARMUP, decay=True),
+        schedule=Schedule()
+        if incremental
+        else Schedule(FIRST_WARMUP if is_first else WARMUP, decay=True),
         stopping=Stopping(settings.n_iter_no_change if stops_early else None, settings.tol),
         validation=prepared.validation,
-        validate_every=math.ceil(plan.iterations / rules.checks(recipe.max_epochs)),
+        validate_every=math.ceil(len(plan.first_round) / rules.checks(recipe.max_epochs)),
         rollbacks=ROLLBACKS if settings.learning_rate_init == "auto" else 0,
+        steers=steers,
+        totals_count_validation=prepared.is_split,
     )
 
 
-def with_layers(
-    inputs: int, embedding: tuple[Block, ...], settings: Settings, outputs: int, activation: str
-) -> MLPArchitecture:
-    """Return the architecture that the settings give between an embedding and an output."""
-    architecture = MLPArchitecture(inputs, embedding=embedding)
-    for units in as_sizes(settings.hidden_layer_sizes):
-        architecture = architecture.with_layer(units, settings.activation)
-    return architecture.with_layer(outputs, activation)
-
-
-def _architecture(prepared: Prepared, settings: Settings, decisions: Decisions) -> MLPArchitecture:
-    encoding, head = prepared.encoding, prepared.head
-    if decisions.embedding is None:
-        embedding = rules.embedding(encoding, prepared.training.total_rows, settings.embeddings)
-    else:
-        embedding = tuple(map(Block.restored, decisions.embedding))
-    return with_layers(encoding.width, embedding, settings, head.width, head.activation)
+def _embedding(prepared: Prepared, settings: Settings, decisions: Decisions) -> tuple[Block, ...]:
+    encoding, rows = prepared.encoding, prepared.training.total_rows
+    if decisions.embedding is not None:
+        return tuple(map(Block.restored, decisions.embedding))
+    if prepared.preparation.first_rules:
+        return networks.first_embedding(encoding, rows, settings.embeddings)
+    return networks.embedding(encoding, rows)
 
 
 def _recipe(
     prepared: Prepared,
     settings: Settings,
-    architecture: MLPArchitecture,
+    embedding: tuple[Block, ...],
     run: Run,
+    previous: TrainingRecord | None,
     incremental: bool,
 ) -> Recipe:
     given = {name: getattr(settings, name) for name in rules.SETTINGS}
+    encoding, rows = prepared.encoding, prepared.training.total_rows
+    if not isinstance(given["hidden_layer_sizes"], str):
+        given["hidden_layer_sizes"] = tuple(as_sizes(given["hidden_layer_sizes"]))
+    defaults: dict[str, object] = {
+        "hidden_layer_sizes": networks.auto_layer_sizes(encoding, rows),
+        "optimizer": "muon",
+    }
     if incremental:
-        given |= {name: value for name, value in INCREMENTAL.items() if given[name] == "auto"}
-        given["max_epochs"] = 1
+        defaults |= INCREMENTAL
+        given |= {"max_epochs": 1, "extra_epochs": 0}
+    if previous:
+        defaults |= {name: getattr(previous.recipe, name) for name in KEPT}
+    given |= {name: value for name, value in defaults.items() if given[name] == "auto"}
+    for name in KEPT if previous else ():
+        if given[name] != defaults[name]:
+            raise ValueError(
+                f"Cannot carry on from {name}={defaults[name]!r} with {given[name]!r}. Fit anew."
+            )
+    layers = given["hidden_layer_sizes"]
+    network = networks.architecture(encoding, embedding, layers, settings.activation, prepared.head)
     resources, device = run.scheduler.resources, run.device.kind
     work = Workload(
-        rows=prepared.training.total_rows,
-        inputs=architecture.embedded_width,
-        parameters=architecture.n_parameters,
+        rows=rows,
+        inputs=network.embedded_width,
+        parameters=network.n_parameters,
         slots=resources.workers if device == "gpu" else resources.threads,
         remote=resources.remote,
         device=device,
+        layers=layers,
+        optimizer=given["optimizer"],
     )
     return Recipe.choose(given, work)

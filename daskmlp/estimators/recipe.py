@@ -9,13 +9,10 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TypeVar
 
 import numpy as np
-
-from daskmlp.model.blocks import Block, Categories, Waves
-from daskmlp.model.encoding import Encoding
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +25,12 @@ CHECKS = 20
 # With fewer rows for each, over all epochs, replicas drift apart and the model suffers.
 ROWS_SEEN_PER_REPLICA = 330_000
 MAX_REPLICAS = 256
-WAVES, ONE_HOT_LIMIT, CATEGORY_WIDTH = 8, 16, 8
+VERY_WIDE = 700
+# For 30,000 rows and layers of 128.
+MUON_RATE, MUON_DECAY, MUON_DROPOUT = 0.02, 0.22, 0.02
+# A shorter fit is not split between replicas. Its spare cores do more good as members.
+SECONDS_PER_REPLICA = 5.0
+MAX_MEMBERS, MAX_ENSEMBLE_PARAMETERS = 8, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class Workload:
         Whether they are on a cluster.
     device : {"cpu", "gpu"}
         What they compute on.
+    layers : tuple of int
+        The sizes of the hidden layers.
+    optimizer : {"muon", "adamw"}
+        What takes the steps.
     """
 
     rows: int
@@ -53,12 +59,14 @@ class Workload:
     slots: int
     remote: bool
     device: str
+    layers: tuple[int, ...] = ()
+    optimizer: str = "adamw"
 
     def step_seconds(self, batch_size: int) -> float:
-        """Estimate the time of one step; updating the weights costs about 40 rows."""
-        return (
-            STEP_SECONDS[self.device] + 6 * self.parameters * (batch_size + 40) / FLOPS[self.device]
-        )
+        """Estimate the time of one step, in which updating the weights costs some rows' worth."""
+        update = 40 + 3 * max(self.layers, default=0) * (self.optimizer == "muon")
+        flops = 6 * self.parameters * (batch_size + update)
+        return STEP_SECONDS[self.device] + flops / FLOPS[self.device]
 
     def sync_seconds(self, replicas: int) -> float:
         """Estimate the fixed cost of a global iteration."""
@@ -80,6 +88,14 @@ class Recipe:
     learning_rate_init: float
     weight_decay: float
     dropout: float
+    optimizer: str
+    members: int
+    extra_epochs: int
+    hidden_layer_sizes: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        # A file has only lists.
+        object.__setattr__(self, "hidden_layer_sizes", tuple(self.hidden_layer_sizes))
 
     @classmethod
     def choose(cls, given: Mapping[str, float | str], work: Workload) -> Recipe:
@@ -89,7 +105,8 @@ class Recipe:
             return automatic if given[name] == "auto" else type(automatic)(given[name])
 
         epochs = pick("max_epochs", auto_epochs(work))
-        replicas = min(work.rows, pick("replicas", auto_replicas(work, epochs)))
+        for_a_member = replace(work, slots=max(1, work.slots // pick("members", 1)))
+        replicas = min(work.rows, pick("replicas", auto_replicas(for_a_member, epochs)))
         batch_size = pick("batch_size", auto_batch_size(work, replicas))
         steps = epochs * math.ceil(work.rows / replicas / batch_size)
         recipe = cls(
@@ -100,7 +117,15 @@ class Recipe:
             pick("outer_momentum", auto_outer_momentum(replicas)),
             pick("learning_rate_init", auto_learning_rate(work, steps)),
             pick("weight_decay", auto_weight_decay(work)),
-            pick("dropout", auto_dropout(epochs)),
+            pick("dropout", auto_dropout(work, epochs)),
+            work.optimizer,
+            # Given replicas promise the same model on any cluster.
+            pick("members", auto_members(work, replicas) if given["replicas"] == "auto" else 1),
+            pick(
+                "extra_epochs",
+                auto_extra_epochs(work, epochs) if given["max_epochs"] == "auto" else 0,
+            ),
+            work.layers,
         )
         logger.info("Chose %s for %s", recipe, work)
         return recipe
@@ -109,35 +134,24 @@ class Recipe:
 SETTINGS = tuple(field.name for field in fields(Recipe))
 
 
-def embedding(encoding: Encoding, rows: int, periodic: bool | str) -> tuple[Block, ...]:
-    """Return the blocks that come before the layers."""
-    numbers, counts = len(encoding.centre), tuple(map(len, encoding.vocabularies))
-    if periodic == "auto":
-        periodic = encoding.enabled and auto_embeddings(rows, numbers)
-    blocks: list[Block] = []
-    if periodic and numbers:
-        blocks.append(Waves(numbers, WAVES, codes=len(counts)))
-    if counts:
-        widths = tuple(CATEGORY_WIDTH if count > ONE_HOT_LIMIT else 0 for count in counts)
-        blocks.append(Categories(counts, widths))
-    return tuple(blocks)
-
-
-def auto_embeddings(rows: int, numbers: int) -> bool:
-    """Give numbers periodic features in narrow tables that have the rows to learn them."""
-    return 0 < numbers <= 48 and rows >= max(1500, 200 * numbers)
-
-
 def auto_epochs(work: Workload) -> int:
-    """Take 12 passes, fewer past a million rows, and on small data enough for 400 steps."""
-    passes = np.clip(12 * math.sqrt(1e6 / work.rows), 2, 12)
-    return math.ceil(max(passes, 400 / math.ceil(work.rows / auto_batch_size(work, 1))))
+    """Take fewer passes the more rows there are, down to 2, and always enough for 400 steps."""
+    # Very wide rows cost more, and each teaches more.
+    for_width = 0.7 if work.inputs > VERY_WIDE else 1
+    passes = np.clip(25 * for_width * (6000 / work.rows) ** 0.35, 2, 25)
+    return math.ceil(max(passes, 400 / math.ceil(work.rows / auto_batch_size(work))))
+
+
+def auto_extra_epochs(work: Workload, epochs: int) -> int:
+    """Let a short fit take three times as long if it still gains, and a long one twice."""
+    return epochs * (2 if _seconds_alone(work, epochs) < SECONDS_PER_REPLICA else 1)
 
 
 def auto_replicas(work: Workload, epochs: int) -> int:
     """Use the replicas that save the most time, among those few enough to keep the quality."""
     seen = work.rows * epochs
     most = min(work.slots, MAX_REPLICAS, max(1 + (seen >= 100_000), seen // ROWS_SEEN_PER_REPLICA))
+    most = max(1, min(most, int(_seconds_alone(work, epochs) / SECONDS_PER_REPLICA)))
 
     def seconds(replicas: int) -> float:
         batch_size = auto_batch_size(work, replicas)
@@ -151,10 +165,20 @@ def auto_replicas(work: Workload, epochs: int) -> int:
     return min(range(1, most + 1), key=seconds)
 
 
-def auto_batch_size(work: Workload, replicas: int) -> int:
-    """Take the square root of a replica's rows. A GPU does a larger batch in the same time."""
+def auto_members(work: Workload, replicas: int) -> int:
+    """Take a member for each set of cores that replicas leave idle. Linear models all agree."""
+    most = min(MAX_MEMBERS, work.slots // replicas, MAX_ENSEMBLE_PARAMETERS // work.parameters)
+    return max(1, most) if work.layers else 1
+
+
+def auto_batch_size(work: Workload, replicas: int = 1) -> int:
+    """Follow the square root of a replica's rows. Muon's costly steps want larger batches."""
+    root = math.sqrt(work.rows / replicas)
+    if work.optimizer == "muon":
+        return int(np.clip(32 * round(3 * root / 32), 32, 8192 if work.device == "gpu" else 2048))
+    # A GPU does a larger batch in the same time.
     scale = 4 if work.device == "gpu" and work.rows >= 1e6 else 1
-    return scale * int(np.clip(16 * round(math.sqrt(work.rows / replicas) / 16), 32, 1024))
+    return scale * int(np.clip(16 * round(root / 16), 32, 1024))
 
 
 def checks(epochs: int) -> int:
@@ -170,7 +194,9 @@ def least_iterations(replicas: int) -> int:
 def auto_local_iterations(work: Workload, replicas: int, batch_size: int, steps: float) -> int:
     """Take enough steps to hide the cost of combining, unless quality needs it more often."""
     hidden = max(0.25, 20 * work.sync_seconds(replicas)) / work.step_seconds(batch_size)
-    return math.ceil(min(hidden, steps / least_iterations(replicas)))
+    most = steps / least_iterations(replicas)
+    # Rounding a few steps up would cost too many of the iterations.
+    return math.ceil(min(hidden, most if most > 5 else max(1, int(most))))
 
 
 def auto_outer_momentum(replicas: int) -> float:
@@ -180,6 +206,9 @@ def auto_outer_momentum(replicas: int) -> float:
 
 def auto_learning_rate(work: Workload, steps: int) -> float:
     """Lower the peak rate for wide rows, large networks and long runs; raise it for short ones."""
+    if work.optimizer == "muon":
+        for_width = math.sqrt(128 / max(128, *work.layers, 0))
+        return float(f"{MUON_RATE * for_width * np.clip(math.sqrt(2000 / steps), 0.2, 1):.2g}")
     for_width = np.clip(0.1 / math.sqrt(max(1, work.inputs)), 1e-3, 1e-2)
     for_size = min(1, math.sqrt(400_000 / work.parameters))
     for_length = np.clip(math.sqrt(np.clip(steps, 800, 10_000) / steps), 0.2, 1.6)
@@ -188,10 +217,23 @@ def auto_learning_rate(work: Workload, steps: int) -> float:
 
 def auto_weight_decay(work: Workload) -> float:
     """Let the pull towards small weights fade as rows grow, and as the network shrinks."""
+    if work.optimizer == "muon":
+        usual = MUON_DECAY * (30_000 / work.rows) ** 0.1
+        return float(f"{max(usual, min(2, 1200 / work.rows)):.2g}")
     capacity = min(1, math.sqrt(work.parameters / 60_000))
     return float(f"{np.clip(600 * capacity / work.rows, 0.05, 6):.2g}")
 
 
-def auto_dropout(epochs: int) -> float:
+def auto_dropout(work: Workload, epochs: int) -> float:
     """Drop units only when rows are seen often enough to be memorised."""
+    if work.optimizer == "muon" and epochs > 2:
+        for_width = np.clip(work.inputs / 150, 0.8, 3)
+        usual = MUON_DROPOUT * for_width * (30_000 / work.rows) ** 0.2
+        return float(f"{min(0.2, max(usual, 120 / work.rows)):.2g}")
     return 0.1 if epochs > 5 else 0.0
+
+
+def _seconds_alone(work: Workload, epochs: int) -> float:
+    """Estimate the time that one replica would take."""
+    batch_size = auto_batch_size(work)
+    return work.rows * epochs / batch_size * work.step_seconds(batch_size)

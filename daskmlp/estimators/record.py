@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from daskmlp.estimators.recipe import Recipe
 from daskmlp.model.storage import Stored
 from daskmlp.training.progress import Record, history_from_array, history_to_array
-from daskmlp.training.updates import State
+from daskmlp.training.snapshot import Snapshot
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +19,10 @@ class TrainingRecord:
 
     Attributes
     ----------
-    state : State
-        The weights, with the optimizer's state.
+    snapshot : Snapshot
+        Each member's weights as it trains them, with its optimizer's state.
+    embedding : list of dict
+        The blocks before the layers, as they train.
     recipe : Recipe
         The settings of the last fit.
     history : list of dict
@@ -29,7 +31,8 @@ class TrainingRecord:
         Whether rows were shuffled between partitions.
     """
 
-    state: State
+    snapshot: Snapshot
+    embedding: list[Stored]
     recipe: Recipe
     history: list[Record]
     shuffled: bool
@@ -48,9 +51,10 @@ class TrainingRecord:
         ]
 
     def stored(self) -> Stored:
-        """Describe the record for a model file, whose network holds the weights."""
+        """Describe the record for a model file."""
         return {
-            "optimizer": self.state.stored() | {"parameters": None},
+            "snapshot": self.snapshot.stored(),
+            "embedding": self.embedding,
             "recipe": asdict(self.recipe),
             "history": history_to_array(self.history),
             "shuffled": self.shuffled,
@@ -58,9 +62,14 @@ class TrainingRecord:
 
     @classmethod
     def restored(cls, stored: Stored, parameters: np.ndarray) -> TrainingRecord:
-        """Undo `stored`, given the weights."""
+        """Undo `stored`, given the network's weights, which were all that format 1 kept."""
+        snapshot = Snapshot.restored(stored["snapshot"])
+        if (first := snapshot.states[0]).parameters is None:
+            first = replace(first, parameters=parameters, velocity=None)
+            snapshot = replace(snapshot, states=(first,))
         return cls(
-            State.restored(stored["optimizer"] | {"parameters": parameters}),
+            snapshot,
+            stored["embedding"],
             Recipe(**stored["recipe"]),
             history_from_array(stored["history"]),
             stored["shuffled"],

@@ -8,7 +8,16 @@ from numbers import Integral
 from typing import TYPE_CHECKING
 
 from daskmlp.model.arguments import check_choice, check_count
-from daskmlp.training.settings import Circumstances, Values, count, number, plain, setting, switch
+from daskmlp.training.settings import (
+    Circumstances,
+    Values,
+    choice,
+    count,
+    number,
+    plain,
+    setting,
+    switch,
+)
 
 if TYPE_CHECKING:
     from numpy.random import Generator, RandomState
@@ -19,7 +28,10 @@ def as_sizes(given: Iterable[int] | int) -> list[int]:
     return [plain(units) for units in given] if isinstance(given, Iterable) else [plain(given)]
 
 
-def _check_sizes(name: str, given: Iterable[int] | int) -> None:
+def _check_sizes(name: str, given: Iterable[int] | int | str) -> None:
+    if isinstance(given, str):
+        check_choice(f"{name}, unless numbers,", given, ("auto",))
+        return
     for units in as_sizes(given):
         check_count(f"Each of {name}", units)
 
@@ -63,32 +75,52 @@ class Settings(Circumstances):
     """Constructor arguments, stored as given; scikit-learn wants them checked only in ``fit``."""
 
     # The network
-    hidden_layer_sizes: Sequence[int] | int = setting(
-        (256, 256),
-        Values("sequence of int", _check_sizes, tuple, store=as_sizes, restore=tuple),
+    hidden_layer_sizes: Sequence[int] | int | str = setting(
+        "auto",
+        Values(
+            'sequence of int or "auto"',
+            _check_sizes,
+            tuple,
+            ("auto",),
+            store=lambda given: given if isinstance(given, str) else as_sizes(given),
+            restore=lambda stored: stored if isinstance(stored, str) else tuple(stored),
+        ),
         "Units in each hidden layer; may be empty.",
     )
     activation: str | Callable = setting(
-        "relu",
+        "silu",
         Values("str or callable", _check_activation, str, store=_name_activation),
         "Of the hidden layers. Any that `MLPArchitecture.with_layer` takes.",
     )
     _: KW_ONLY
     embeddings: bool | str = setting(
-        "auto", switch("auto"), "Whether numeric columns also get learned periodic features."
+        "auto", switch("auto"), "Whether numbers also get a learned curve of their rank."
+    )
+    members: int | str = setting(
+        "auto",
+        count("auto"),
+        """How many networks are trained side by side, as one ensemble. ``"auto"`` takes up to 8,
+        for the cores that replicas leave idle, or 1 if `replicas` is given.""",
     )
 
     # The recipe
+    optimizer: str = setting("auto", choice("auto", "muon", "adamw"), "What takes the steps.")
     max_epochs: int | str = setting(
         "auto",
         count("auto"),
         "Passes over the rows. The learning rate falls to 0 over exactly this many.",
     )
+    extra_epochs: int | str = setting(
+        "auto",
+        count("auto", least=0),
+        """Passes in a second round, for a fit that still gains at the end of the first. There are
+        none if `max_epochs` is given, unless this is too.""",
+    )
     batch_size: int | str = setting("auto", count("auto"), "Rows in one replica's step.")
     learning_rate_init: float | str = setting(
         "auto",
         number("auto", positive=True),
-        'The peak rate of AdamW. With ``"auto"``, a fit that diverges goes back and lowers it.',
+        'The peak learning rate. With ``"auto"``, a fit that diverges goes back and lowers it.',
         aliases=("learning_rate",),
     )
     weight_decay: float | str = setting("auto", number("auto"), "The pull towards small weights.")
@@ -129,7 +161,7 @@ class Settings(Circumstances):
         "The random share of rows to hold out. None are if ``fit`` is given `validation_data`.",
     )
     n_iter_no_change: int = setting(
-        10,
+        5,
         count(),
         "Checks of the validation loss, out of about 20 in a fit, that may pass with no gain.",
     )

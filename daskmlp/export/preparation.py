@@ -17,6 +17,7 @@ from daskmlp.model.activations import Array
 from daskmlp.model.calendar import date_parts
 from daskmlp.model.cells import MISSING
 from daskmlp.model.encoding import Encoding
+from daskmlp.model.ranks import Ranks
 from daskmlp.model.scaling import LINEAR_RANGE, MAX_VALUE
 from daskmlp.model.schema import CATEGORY, DATE, EMPTY, NUMBER, Schema
 from daskmlp.model.vocabulary import Vocabulary
@@ -32,15 +33,23 @@ def encoded_rows(graph: Graph, encoding: Encoding, given: np.dtype, dtype: np.dt
     schema = encoding.schema
     if schema.is_numeric:
         matrix = _unmarked(graph.input("X", given, schema.width), schema)
-        return _joined(_scaled(matrix, encoding), dtype)
+        scaled = _scaled(matrix, encoding)
+        return _joined(scaled + _ranks(scaled[0], encoding.ranks), dtype)
     types = {NUMBER: given, EMPTY: given, DATE: np.float64, CATEGORY: object}
     inputs = {name: graph.input(name, types[kind]) for name, kind in schema.kinds.items()}
     numbers = [_unmarked(inputs[name], schema) for name in schema.named(NUMBER, EMPTY)]
     numbers += [part for name in schema.named(DATE) for part in date_parts(inputs[name])]
-    parts = _scaled(_joined([n[:, None] for n in numbers], np.float64), encoding) if numbers else []
-    for name, vocabulary in zip(schema.named(CATEGORY), encoding.vocabularies, strict=True):
-        parts.append(_codes(inputs[name], vocabulary, schema)[:, None])
-    return _joined(parts, dtype)
+    parts, ranks = [], []
+    if numbers:
+        matrix = _joined([number[:, None] for number in numbers], np.float64)
+        parts = _scaled(matrix, encoding) + encoding.period_features(matrix)
+        ranks = _ranks(parts[0], encoding.ranks)
+    codes = {
+        name: _codes(inputs[name], vocabulary, schema)
+        for name, vocabulary in zip(schema.named(CATEGORY), encoding.vocabularies, strict=True)
+    }
+    parts += [graph.constant(table)[codes[name]] for name, table in encoding.statistics.items()]
+    return _joined(parts + ranks + [code[:, None] for code in codes.values()], dtype)
 
 
 def _unmarked(numbers: Array, schema: Schema) -> Array:
@@ -61,6 +70,22 @@ def _scaled(numbers: Array, encoding: Encoding) -> list[Array]:
     far = np.minimum(LINEAR_RANGE + np.log(1 + np.maximum(size - LINEAR_RANGE, 0)), MAX_VALUE)
     scaled = np.where(size > LINEAR_RANGE, np.sign(scaled) * far, scaled)
     return [scaled, missing[:, encoding.flagged]] if len(encoding.flagged) else [scaled]
+
+
+def _ranks(scaled: Array, ranks: Ranks) -> list[Array]:
+    """Do what ``np.interp`` does for each ranked column, by a binary search in them all at once."""
+    if not len(ranks):
+        return []
+    knots, places = (scaled.graph.constant(part) for part in (ranks.knots, ranks.places))
+    first, last = np.r_[0, ranks.stops[:-1]], ranks.stops - 1
+    values = np.maximum(scaled[:, ranks.columns].astype(np.float64), ranks.knots[first])
+    values = np.minimum(values, ranks.knots[last])
+    below: Array = first
+    for power in reversed(range(int((last - first).max()).bit_length())):
+        further = np.minimum(below + 2**power, last - 1)
+        below = np.where(values >= knots[further], further, below)
+    share = (values - knots[below]) / (knots[below + 1] - knots[below])
+    return [places[below] + share * (places[below + 1] - places[below])]
 
 
 def _codes(column: Tensor, vocabulary: Vocabulary, schema: Schema) -> Tensor:

@@ -21,6 +21,7 @@ OPSETS = {"": 17, "ai.onnx.ml": 2}
 _OPERATORS = {
     np.absolute: "Abs",
     np.add: "Add",
+    np.cos: "Cos",
     np.divide: "Div",
     np.equal: "Equal",
     np.exp: "Exp",
@@ -28,6 +29,7 @@ _OPERATORS = {
     np.greater: "Greater",
     np.greater_equal: "GreaterOrEqual",
     np.isnan: "IsNaN",
+    np.less: "Less",
     np.log: "Log",
     np.matmul: "MatMul",
     np.maximum: "Max",
@@ -36,6 +38,7 @@ _OPERATORS = {
     np.negative: "Neg",
     np.rint: "Round",
     np.sign: "Sign",
+    np.sin: "Sin",
     np.subtract: "Sub",
     np.tanh: "Tanh",
 }

@@ -51,7 +51,8 @@ def gelu(x: Array) -> Array:
 
 def silu(x: Array) -> Array:
     """Return x times its sigmoid."""
-    return x * sigmoid(x)
+    half = 0.5 * x
+    return half * (1 + tanh(half))  # The same, in fewer and quicker steps.
 
 
 def log_softmax(x: Array) -> Array:

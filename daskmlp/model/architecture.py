@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from daskmlp.model.activations import Activation, Array, activation_name
+from daskmlp.model.activations import Activation, Array, activation_name, namespace
 from daskmlp.model.arguments import check_size
-from daskmlp.model.blocks import Block, Layer, Parameter, Product, Weights, weigh
+from daskmlp.model.blocks import Block, Chance, Layer, Parameter, Product, Weights, weigh
 from daskmlp.model.hooks import html_view
 from daskmlp.model.storage import Stored
 
@@ -47,6 +47,9 @@ class MLPArchitecture:
         Usually added with `with_layer`. The last one is the output.
     embedding : tuple of Block
         The stages before the layers, which the estimators set for table columns.
+    members : int
+        Copies of all but the last layer, each with its own weights, as in an estimator's
+        ensemble. The last layer takes the outputs of them all.
 
     Examples
     --------
@@ -57,6 +60,7 @@ class MLPArchitecture:
     n_inputs: int
     layers: tuple[Layer, ...] = ()
     embedding: tuple[Block, ...] = ()
+    members: int = 1
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "n_inputs", check_size("The number of inputs", self.n_inputs))
@@ -95,7 +99,9 @@ class MLPArchitecture:
     def stages(self) -> list[Stage]:
         """Every block, in the order in which rows pass through them."""
         stages, width, counts = [], self.n_inputs, Counter[str]()
-        for block in (*self.embedding, *self.layers):
+        blocks = (*self.embedding, *self.layers)
+        for left, block in zip(range(len(blocks))[::-1], blocks, strict=True):
+            width *= 1 if left else self.members
             prefix = block.prefix.format(counts[block.prefix])
             names = {name: f"{prefix}.{name}" for name in block.parameters(width)}
             stages.append(Stage(block, width, names))
@@ -106,11 +112,15 @@ class MLPArchitecture:
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
         """Each learned array, by name, in the flat order."""
-        return {
-            stage.names[name]: parameter
-            for stage in self.stages
-            for name, parameter in stage.block.parameters(stage.inputs).items()
-        }
+        found, copies = {}, (self.members,) if self.members > 1 else ()
+        for stage in self.stages:
+            for name, (shape, group) in stage.block.parameters(stage.inputs).items():
+                if stage is not self.stages[-1]:
+                    shape = (*copies, *shape)
+                elif group == "matrix":
+                    group = "output"
+                found[stage.names[name]] = Parameter(shape, group)
+        return found
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -159,12 +169,26 @@ class MLPArchitecture:
             arrays |= {names[n]: values for n, values in block.initial(inputs, rng, noise).items()}
         return self.flatten(arrays)
 
+    def settled(self, flat: np.ndarray) -> tuple[MLPArchitecture, Weights]:
+        """Return an architecture and its arrays that compute the same as a trained member does."""
+        weights = self.unflatten(flat)
+        pairs = [stage.block.settled(stage.own(weights)) for stage in self.stages]
+        blocks = tuple(block for block, _ in pairs)
+        layers = cast(tuple[Layer, ...], blocks[len(self.embedding) :])
+        plain = MLPArchitecture(self.n_inputs, layers, blocks[: len(self.embedding)])
+        return plain, {
+            full: arrays[short]
+            for stage, (_, arrays) in zip(plain.stages, pairs, strict=True)
+            for short, full in stage.names.items()
+        }
+
     def logits(
         self,
         weights: Weights,
         x: Array,
         dropout: Callable[[int, Array], Array] | None = None,
         product: Product = weigh,
+        chance: Chance | None = None,
     ) -> Array:
         """Run the forward pass, in NumPy or JAX, up to the output's activation.
 
@@ -178,17 +202,30 @@ class MLPArchitecture:
             Applied to each hidden layer's number and output.
         product : callable
             What stands in for `weigh`, to give it a quicker gradient.
+        chance : callable, optional
+            In training, the randomness with which blocks disturb their inputs.
 
         Returns
         -------
         array of shape (n_rows, n_outputs)
         """
-        *hidden, last = self.stages
-        for index, stage in enumerate(hidden):
-            x = stage.block.apply(stage.own(weights), x, product)
-            if dropout and index >= len(self.embedding):
-                x = dropout(index - len(self.embedding), x)
-        return self.output.logits(last.own(weights), x, product)
+        *stages, last = self.stages
+
+        def hidden(weights: Weights, x: Array) -> Array:
+            for index, stage in enumerate(stages):
+                x = stage.block.disturbed(x, chance) if chance else x
+                x = stage.block.apply(stage.own(weights), x, product)
+                if dropout and index >= len(self.embedding):
+                    x = dropout(index - len(self.embedding), x)
+            return x
+
+        if self.members == 1:
+            return self.output.logits(last.own(weights), hidden(weights, x), product)
+        names = [name for stage in stages for name in stage.names.values()]
+        each = [hidden({n: weights[n][m] for n in names}, x) for m in range(self.members)]
+        return self.output.logits(
+            last.own(weights), namespace(x).concatenate(each, axis=1), product
+        )
 
     @property
     def summary(self) -> str:
@@ -199,6 +236,8 @@ class MLPArchitecture:
         for layer in self.layers:
             no_bias = "" if layer.bias else ", no bias"
             stages.append(f"{layer.units} {activation_name(layer.activation)}{no_bias}")
+        if self.members > 1:
+            stages[1:-1] = [f"{self.members} × ({' → '.join(stages[1:-1])})"]
         return " → ".join(stages)
 
     def stored(self) -> Stored:
@@ -212,7 +251,8 @@ class MLPArchitecture:
                     name = f"{name}_{index}"  # Two functions of one name, such as lambdas.
             layers.append({"units": layer.units, "bias": layer.bias, role: name})
         embedding = [block.stored() for block in self.embedding]
-        return {"inputs": self.n_inputs, "embedding": embedding, "layers": layers}
+        sizes = {"inputs": self.n_inputs, "members": self.members}
+        return sizes | {"embedding": embedding, "layers": layers}
 
     @classmethod
     def restored(cls, stored: Stored, functions: Functions) -> MLPArchitecture:
@@ -224,14 +264,15 @@ class MLPArchitecture:
                 "This model uses your own activation, and a model file holds no code. "
                 f"Pass it in: load(path, functions={{{example}}})."
             )
-        architecture = cls(stored["inputs"], (), tuple(map(Block.restored, stored["embedding"])))
+        embedding = tuple(map(Block.restored, stored["embedding"]))
+        architecture = cls(stored["inputs"], (), embedding, stored["members"])
         for layer in stored["layers"]:
             activation = layer.get("activation") or functions[layer["function"]]
             architecture = architecture.with_layer(layer["units"], activation, layer["bias"])
         return architecture
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return type(self), (self.n_inputs, self.layers, self.embedding)
+        return type(self), (self.n_inputs, self.layers, self.embedding, self.members)
 
     def _repr_html_(self) -> str:
         return html_view("architecture_html", self)

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import json
 import warnings
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from daskmlp.model import periods
+from daskmlp.model.activations import Array
+from daskmlp.model.calendar import DATE_PARTS
+from daskmlp.model.periods import Period
+from daskmlp.model.ranks import Ranks
 from daskmlp.model.reading import read_rows
 from daskmlp.model.scaling import compress_tails
 from daskmlp.model.schema import CATEGORY, DATE, EMPTY, NUMBER, ReadAs, Schema
@@ -22,12 +30,20 @@ _TELLING_ROWS = 20
 _SLAB_VALUES = 1 << 16
 
 
+class Layout(NamedTuple):
+    """The parts of an encoded row, in their order."""
+
+    numbers: slice
+    flags: slice
+    periods: slice
+    statistics: slice
+    ranks: slice
+    codes: slice
+
+
 @dataclass(frozen=True, eq=False)
 class Encoding:
     """What is done to the features, as learned from the training rows.
-
-    An encoded row holds the scaled numbers, then a flag for each number that was ever missing,
-    then a code for each category column.
 
     Attributes
     ----------
@@ -36,11 +52,17 @@ class Encoding:
     centre, factor : ndarray of shape (n_numbers,)
         A number becomes ``(value - centre) * factor``; a missing one becomes 0.
     flagged : ndarray of shape (n_flags,)
-        The numbers that have a flag.
+        The numbers that have a flag, since they were sometimes missing.
     vocabularies : tuple of Vocabulary
         One for each category column.
     enabled : bool
         If False, numbers pass through untouched and must not be missing.
+    periods : tuple of Period
+        One for each date column, or none at all.
+    statistics : dict of str to ndarray of shape (n_values + 1, n_statistics)
+        For some category columns, by name, what the targets are like under each code.
+    ranks : Ranks
+        Of some scaled numbers.
     """
 
     schema: Schema
@@ -49,6 +71,9 @@ class Encoding:
     flagged: np.ndarray
     vocabularies: tuple[Vocabulary, ...]
     enabled: bool = True
+    periods: tuple[Period, ...] = ()
+    statistics: dict[str, np.ndarray] = field(default_factory=dict)
+    ranks: Ranks = field(default_factory=Ranks.none)
 
     @classmethod
     def untouched(cls, schema: Schema) -> Encoding:
@@ -59,45 +84,102 @@ class Encoding:
     @property
     def width(self) -> int:
         """Values in an encoded row."""
-        return len(self.centre) + len(self.flagged) + len(self.vocabularies)
+        return self.layout.codes.stop
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Where each part of an encoded row lies."""
+        widths = (
+            len(self.centre),
+            len(self.flagged),
+            len(self.periods) * len(periods.FEATURES),
+            sum(table.shape[1] for table in self.statistics.values()),
+            len(self.ranks),
+            len(self.vocabularies),
+        )
+        return Layout(*(slice(*ends) for ends in pairwise(accumulate(widths, initial=0))))
+
+    @property
+    def times(self) -> range:
+        """For each period, the number that is its date's time. Its day of the year comes next."""
+        count = len(self.centre)
+        return range(count - len(self.periods) * len(DATE_PARTS), count, len(DATE_PARTS))
+
+    def code_column(self, name: str) -> int:
+        """Return where a category column's code lies in an encoded row."""
+        return self.layout.codes.start + self.schema.named(CATEGORY).index(name)
+
+    def period_features(self, numbers: Array) -> list[Array]:
+        """Return each period's features, from unscaled rows of shape (n_rows, n_numbers)."""
+        return [
+            feature[:, None]
+            for period, time in zip(self.periods, self.times, strict=True)
+            for feature in period.features(numbers[:, time], numbers[:, time + 1])
+        ]
+
+    def scaled(self, numbers: np.ndarray) -> np.ndarray:
+        """Scale rows of shape (n_rows, n_numbers)."""
+        return self._scaled(numbers, self.centre, self.factor)
 
     def encode(self, x: Matrix, dtype: DTypeLike = np.float32) -> Matrix:
         """Encode raw rows; the result has shape (n_rows, width), and is sparse where it can be."""
         numbers, categories = read_rows(self.schema, x)
-        if is_sparse(numbers) and not self.centre.any() and not len(self.flagged):
+        if is_sparse(numbers) and not self.centre.any() and self.width == len(self.centre):
             scaled = numbers.astype(dtype)
             scaled.data[:] = self._scaled(scaled.data, 0, self.factor[scaled.indices].astype(dtype))
             return scaled
         encoded = np.empty((numbers.shape[0], self.width), dtype)
-        n_numbers, first_code = len(self.centre), self.width - len(categories)
+        n_numbers, layout = len(self.centre), self.layout
         # Wide integers and float64 are centred first, or a timestamp would lose its seconds.
         exact = np.result_type(numbers.dtype, dtype)
         centre, factor = self.centre.astype(exact), self.factor.astype(exact)
         slab = max(1, _SLAB_VALUES // max(1, n_numbers))
         for start in range(0, len(encoded), slab):
             values, out = dense(numbers[start : start + slab]), encoded[start : start + slab]
-            out[:, :n_numbers] = self._scaled(values, centre, factor)
+            out[:, layout.numbers] = scaled = self._scaled(values, centre, factor)
+            self.ranks.write(scaled, out[:, layout.ranks])
             if len(self.flagged):
-                out[:, n_numbers:first_code] = np.isnan(values[:, self.flagged])
+                out[:, layout.flags] = np.isnan(values[:, self.flagged])
+            if self.periods:
+                out[:, layout.periods] = np.hstack(self.period_features(values))
+        codes = {}
         for index, name in enumerate(self.schema.named(CATEGORY)):
             vocabulary, column = self.vocabularies[index], categories[index]
             if vocabulary.like_gaps and name in ReadAs.of(x).blanked:
                 column = _unblanked(name, vocabulary, column)
-            encoded[:, first_code + index] = _codes(name, vocabulary, column)
+            encoded[:, layout.codes.start + index] = codes[name] = _codes(name, vocabulary, column)
+        if self.statistics:
+            found = [table[codes[name]] for name, table in self.statistics.items()]
+            encoded[:, layout.statistics] = np.hstack(found)
         return encoded
 
     def stored(self) -> Stored:
         """Describe the encoding for a file."""
         # As an array, since the header of a safetensors file has a limit.
         names = json.dumps([(known.names, known.coverage) for known in self.vocabularies]).encode()
-        parts = {"schema": self.schema.stored(), "vocabularies": np.frombuffer(names, np.uint8)}
-        return vars(self) | parts
+        return {
+            "schema": self.schema.stored(),
+            "centre": self.centre,
+            "factor": self.factor,
+            "flagged": self.flagged,
+            "vocabularies": np.frombuffer(names, np.uint8),
+            "enabled": self.enabled,
+            "periods": [asdict(period) for period in self.periods],
+            "statistics": list(self.statistics.items()),  # A column's name is no name for an array.
+            "ranks": asdict(self.ranks),
+        }
 
     @classmethod
     def restored(cls, stored: Stored) -> Encoding:
         """Undo `stored`."""
-        vocabularies = tuple(Vocabulary(*v) for v in json.loads(stored["vocabularies"].tobytes()))
-        parts: Stored = {"schema": Schema.restored(stored["schema"]), "vocabularies": vocabularies}
+        names = json.loads(stored["vocabularies"].tobytes())
+        parts: Stored = {
+            "schema": Schema.restored(stored["schema"]),
+            "vocabularies": tuple(Vocabulary(*known) for known in names),
+            "periods": tuple(Period(**period) for period in stored["periods"]),
+            "statistics": dict(stored["statistics"]),
+            "ranks": Ranks(**stored["ranks"]),
+        }
         return cls(**stored | parts)
 
     def uses(self) -> dict[str, str]:
@@ -117,6 +199,8 @@ class Encoding:
                     f"{'empty' if schema.kinds.get(name) == EMPTY else 'constant'}, so ignored"
                 )
         uses |= dict.fromkeys(schema.named(DATE), "time, day of year, weekday and hour")
+        for name, period in zip(schema.named(DATE), self.periods, strict=False):
+            uses[name] += f"; {_describe_period(period)}"
         for name, known in zip(schema.named(CATEGORY), self.vocabularies, strict=True):
             uses[name] = _describe(known)
         return uses
@@ -170,6 +254,12 @@ def _codes(name: str, vocabulary: Vocabulary, column: Coded) -> np.ndarray:
                 stacklevel=2,
             )
     return codes
+
+
+def _describe_period(period: Period) -> str:
+    kept = ["the latest level"] * (period.eras > 1) + ["the season"] * period.seasonal
+    last = np.datetime64(int(period.last), "D")
+    return f"after {last}, only {', '.join([*kept, 'weekday'])} and hour"
 
 
 def _describe(known: Vocabulary) -> str:

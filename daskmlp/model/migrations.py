@@ -40,10 +40,11 @@ def _model(header: Tree, arrays: Arrays) -> Tree:
         "head": head,
         "training": {
             "settings": header["settings"],
-            "recipe": header["recipe"],
+            "recipe": _recipe(header["recipe"], header["settings"]),
+            "embedding": model["architecture"]["embedding"],
             "shuffled": header["shuffled"],
             "history": arrays["history"],
-            "optimizer": _state(arrays, "optimizer"),
+            "snapshot": _snapshot(arrays, "optimizer"),
         },
     }
 
@@ -56,7 +57,13 @@ def _architecture(network: Tree) -> Tree:
     if saved["categories"]:
         counts, widths = zip(*saved["categories"], strict=True)
         embedding.append({"kind": "Categories", "counts": counts, "widths": widths})
-    return {"inputs": network["inputs"], "embedding": embedding, "layers": network["layers"]}
+    sizes = {"inputs": network["inputs"], "members": 1}
+    return sizes | {"embedding": embedding, "layers": network["layers"]}
+
+
+def _recipe(recipe: Tree, settings: Tree) -> Tree:
+    sizes = {"hidden_layer_sizes": settings["hidden_layer_sizes"], "members": 1}
+    return recipe | sizes | {"optimizer": "adamw", "extra_epochs": 0}
 
 
 def _encoding(header: Tree, arrays: Arrays, head: Tree) -> Tree:
@@ -75,6 +82,9 @@ def _encoding(header: Tree, arrays: Arrays, head: Tree) -> Tree:
         "schema": {"width": schema["width"], "columns": columns, "missing": missing},
         "vocabularies": np.frombuffer(json.dumps(vocabularies).encode(), np.uint8),
         "enabled": features["enabled"],
+        "periods": [],
+        "statistics": [],
+        "ranks": dict.fromkeys(("columns", "knots", "places", "stops"), np.zeros(0, np.int64)),
         **{name: arrays[f"features.{name}"] for name in ("centre", "factor", "flagged")},
     }
 
@@ -115,7 +125,7 @@ def _checkpoint(header: Tree, arrays: Arrays) -> Tree:
             "fingerprints": fingerprints,
             "first_rules": True,
         },
-        "recipe": choices.get("recipe"),
+        "recipe": choices.get("recipe") and _recipe(choices["recipe"], settings),
         "embedding": None,
     }
     progress = _progress(header["progress"], arrays, "latest")
@@ -125,16 +135,18 @@ def _checkpoint(header: Tree, arrays: Arrays) -> Tree:
 def _progress(values: Tree, arrays: Arrays, prefix: str) -> Tree:
     has_best = f"{prefix}-best.parameters" in arrays
     return values | {
-        "state": _state(arrays, prefix),
-        "best": _state(arrays, f"{prefix}-best") if has_best else None,
+        "state": _snapshot(arrays, prefix),
+        "best": _snapshot(arrays, f"{prefix}-best") if has_best else None,
         "anchor": values["anchor"] and _progress(values["anchor"], arrays, "anchor"),
     }
 
 
-def _state(arrays: Arrays, prefix: str) -> Tree:
+def _snapshot(arrays: Arrays, prefix: str) -> Tree:
     count = sum(name.startswith(f"{prefix}.counter") for name in arrays)
     state = {name: arrays.get(f"{prefix}.{name}") for name in ("parameters", "moments", "velocity")}
-    return state | {"counters": [arrays[f"{prefix}.counter{index}"] for index in range(count)]}
+    counters = [arrays[f"{prefix}.counter{index}"] for index in range(count)]
+    blend = {"shares": np.ones(1), "baseline": np.zeros(1), "shift": np.zeros(1)}
+    return {"states": [state | {"counters": counters, "mean": None}], "blend": blend}
 
 
 FROM_VERSION_1 = {"model": _model, "checkpoint": _checkpoint}

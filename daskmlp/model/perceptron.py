@@ -72,14 +72,23 @@ class MultilayerPerceptron:
 
     @property
     def weights(self) -> tuple[np.ndarray, ...]:
-        """Each layer's weights, of shape (units, inputs)."""
-        return tuple(self._arrays[f"layer{i}.weight"] for i in range(len(self.biases)))
+        """Each layer's weights, of shape (units, inputs).
+
+        An ensemble's hidden layers hold the units of one member after another, with zeros between
+        those of different members.
+        """
+        found = [self._arrays[f"layer{i}.weight"] for i in range(len(self._architecture.layers))]
+        if self._architecture.members > 1:
+            for index, each in enumerate(found[:-1]):
+                shares_inputs = index == 0 and not self._architecture.embedding
+                found[index] = np.concatenate(each) if shares_inputs else _block_diagonal(each)
+        return tuple(found)
 
     @property
     def biases(self) -> tuple[np.ndarray | None, ...]:
         """Each layer's bias, of shape (units,), or None where it has none."""
-        layers = range(len(self._architecture.layers))
-        return tuple(self._arrays.get(f"layer{i}.bias") for i in layers)
+        found = (self._arrays.get(f"layer{i}.bias") for i in range(len(self._architecture.layers)))
+        return tuple(None if bias is None else bias.ravel() for bias in found)
 
     def apply(self, observations: Data) -> Data:
         """Run the network.
@@ -124,6 +133,8 @@ class MultilayerPerceptron:
                 f"Cannot stack: the first network gives {first.n_outputs} outputs, but the "
                 f"second takes {second.n_inputs} inputs."
             )
+        if first.members > 1 or second.members > 1:
+            raise ValueError("Cannot stack an ensemble. Fit it with members=1.")
         if second.embedding:
             raise ValueError("Cannot stack: only the first network may have an embedding.")
         flat = np.concatenate([self._parameters, other.parameters])
@@ -164,3 +175,9 @@ def checked_dtype(dtype: DTypeLike) -> np.dtype:
     if dtype not in ("float32", "float64", np.float32, np.float64):
         raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}.")
     return np.dtype(dtype)
+
+
+def _block_diagonal(blocks: np.ndarray) -> np.ndarray:
+    count, units, inputs = blocks.shape
+    spread = np.einsum("mn,mui->muni", np.eye(count, dtype=blocks.dtype), blocks)
+    return spread.reshape(count * units, count * inputs)

@@ -10,8 +10,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Hashable
+from collections.abc import Callable, Generator, Hashable
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from dask.delayed import Delayed
@@ -19,12 +21,14 @@ from dask.delayed import Delayed
 from daskmlp.execution.devices import Device
 from daskmlp.execution.graphs import add, branches, constant, task, tree
 from daskmlp.execution.scheduler import Scheduler
-from daskmlp.training import tasks
+from daskmlp.training import evaluation, tasks, totals
+from daskmlp.training.blend import best_blend
 from daskmlp.training.feed import Feed
 from daskmlp.training.job import Job
-from daskmlp.training.plan import Lane, Plan
+from daskmlp.training.plan import Lane, Plan, member_seed, pulls
 from daskmlp.training.progress import Progress
-from daskmlp.training.updates import State, average, global_update
+from daskmlp.training.snapshot import Snapshot
+from daskmlp.training.updates import average, global_update
 
 # On a cluster, one graph holds several iterations, so workers do not wait for the driver.
 ITERATIONS_PER_GRAPH = 32
@@ -38,110 +42,165 @@ class Iterations:
     def __init__(self, job: Job, scheduler: Scheduler, device: Device) -> None:
         self._job, self._scheduler = job, scheduler
         self._hints: dict[Hashable, int] = {}
-        resources, replicas = scheduler.resources, len(job.plan.lanes)
-        state_bytes = 3 * job.start.parameters.nbytes  # Adam's moments travel with the weights.
+        resources, members = scheduler.resources, len(job.rates)
+        replicas = len(job.plan.lanes)
+        self._slots = members * replicas
+        # The optimizer's state travels with the weights.
+        state_bytes = 3 * members * job.start.states[0].parameters.nbytes
         per_worker = min(resources.cache_bytes, (device.memory or np.inf) / 2)
+        # Members on other workers need copies of the same rows, so they add no room.
         budget = per_worker * min(replicas, resources.workers)
         self._validation = None
         if job.validation is not None:
-            plan = Plan.over(job.validation.rows, replicas, 1, 1, job.plan.seed)
+            plan = Plan.over(job.validation.rows, self._slots, 1, 1, job.plan.seed)
             self._validation = Feed(job.validation, plan, job, scheduler, budget / 3)
             budget -= self._validation.nbytes if self._validation.fits else 0
         self._feed = Feed(job.data, job.plan, job, scheduler, budget)
-        most = min(ITERATIONS_PER_GRAPH, TASKS_PER_GRAPH // replicas, per_worker // state_bytes)
+        most = min(ITERATIONS_PER_GRAPH, TASKS_PER_GRAPH // self._slots, per_worker // state_bytes)
         self._per_graph = max(1, int(most)) if resources.remote else 1
 
-    def after(self, progress: Progress) -> Generator[tuple[State, float | None]]:
-        """Yield the state, and the validation loss when it is due, after each iteration.
+    def after(self, progress: Progress) -> Generator[Snapshot]:
+        """Yield the members after each iteration that is left of the present round.
 
-        Each graph starts from a state that the driver holds. That cuts Dask's lineage, so the
+        Each graph starts from states that the driver holds. That cuts Dask's lineage, so the
         scheduler's memory stays flat and a lost worker costs one graph at most.
         """
-        state, first, rate = progress.state, progress.iteration, progress.rate
-        while first < self._job.plan.iterations:
-            iterations = self._feed.advance(first, self._per_graph)
-            program, lazy_state = self._begin_graph(state)
-            self._ready_validation(program, lazy_state)
+        job, snapshot, first = self._job, progress.state, progress.iteration
+        stop = job.plan.round_of(first).stop
+        while first < stop:
+            iterations = self._feed.advance(first, min(self._per_graph, stop - first))
+            program, states, blend = self._begin_graph(snapshot)
+            self._ready_validation(program, states[0])
             outputs = []
             for iteration in iterations:
-                lazy_state = self._global_iteration(program, lazy_state, iteration, rate)
-                outputs.append(lazy_state)
-                if self._job.validates_after(iteration):
-                    outputs.append(self._validation_totals(program, lazy_state))
+                states = self._global_iteration(program, states, iteration, progress.rate)
+                outputs += states
+                if job.validates_after(iteration):
+                    blend = self._validated(program, states, blend, job.steers)
+                    outputs.append(blend)
             with closing(self._scheduler.stream(outputs, self._hints)) as results:
                 for iteration in iterations:
-                    state = next(results)
-                    total, weight = (
-                        next(results) if self._job.validates_after(iteration) else (0, 0)
-                    )
-                    # Rows that all weigh nothing have no loss to go by.
-                    yield state, float(total / weight) if weight else None
+                    members = tuple(next(results) for _ in states)
+                    checked = next(results) if job.validates_after(iteration) else None
+                    snapshot = Snapshot(members, checked or replace(snapshot.blend, loss=None))
+                    yield snapshot
             first = iterations.stop
 
     def untrained_loss(self, iteration: int) -> float:
         """Return the loss of the first weights on the batches of an iteration."""
-        graph = self._global_iteration(*self._begin_graph(self._job.start), iteration, rate=0)
-        return self._scheduler.compute(graph).loss
+        program, states, _ = self._begin_graph(self._job.start)
+        states = self._global_iteration(program, states, iteration, rate=0)
+        return Snapshot(tuple(self._scheduler.stream(states))).loss
 
-    def _begin_graph(self, state: State) -> tuple[Delayed, Delayed]:
+    def with_totals(self, snapshot: Snapshot) -> Snapshot:
+        """Shift the logits until the predictions add up to the targets, and validate that."""
+        job, feeds = self._job, [self._feed]
+        if self._validation and job.totals_count_validation:
+            feeds.append(self._validation)
+        for _ in range(totals.MAX_PASSES if job.program.loss in totals.MEANS else 0):
+            program, states, blend = self._begin_graph(snapshot)
+            sums = self._summed("totals", evaluation.output_totals, feeds, program, blend, states)
+            (found,) = self._scheduler.stream([sums], self._hints)
+            shift, is_enough = totals.correction(job.program.loss, found)
+            snapshot = replace(
+                snapshot, blend=replace(snapshot.blend, shift=snapshot.blend.shift + shift)
+            )
+            if is_enough:
+                break
+        if not self._validation:
+            return snapshot
+        checked = self._validated(*self._begin_graph(snapshot), steers=False)
+        return replace(snapshot, blend=self._scheduler.compute(checked))
+
+    def _begin_graph(self, snapshot: Snapshot) -> tuple[Delayed, list[Delayed], Delayed]:
         self._hints = {}
-        return constant("program", self._job.program), constant("state", state)
+        states = [constant("state", state) for state in snapshot.states]
+        return constant("program", self._job.program), states, constant("blend", snapshot.blend)
 
     def _ready_validation(self, program: Delayed, state: Delayed) -> None:
         """Load the validation rows, and compile their kernel beside that of the first steps."""
         feed = self._validation
-        if feed is not None and feed.fits and not feed.holds(piece := next(iter(feed.lane_of))):
+        if feed is not None and feed.fits and not feed.holds(next(iter(feed.lane_of))):
             feed.hold(feed.lane_of)
-            self._scheduler.keep([task("compile", tasks.loss_totals, program, state, feed[piece])])
+            self._scheduler.keep([task("compile", evaluation.compile_ahead, program, state)])
 
     def _global_iteration(
-        self, program: Delayed, state: Delayed, iteration: int, rate: float
-    ) -> Delayed:
+        self, program: Delayed, states: list[Delayed], iteration: int, rate: float
+    ) -> list[Delayed]:
+        """Build each member's next state. Members never meet, so none waits for another."""
         plan, strategy = self._job.plan, self._job.strategy
-        steps = plan.steps_of(iteration)
-        factors = rate * self._job.schedule.factors(steps, plan.steps)
-        updates = [self._local_steps(program, state, lane, steps, factors) for lane in plan.lanes]
-        return task(
-            "global-update",
-            global_update,
-            state,
-            *branches("combine", average, updates),
-            gain=float(strategy.gain(len(plan.lanes))),
-            momentum=float(strategy.outer_momentum),
-        )
+        steps, factors = plan.steps_of(iteration), rate * self._job.factors(iteration)
+        how = {
+            "gain": float(strategy.gain(len(plan.lanes))),
+            "momentum": float(strategy.outer_momentum),
+        }
+        following = []
+        for member, state in enumerate(states):
+            updates = [
+                self._local_steps(program, state, member, lane, steps, factors)
+                for lane in plan.lanes
+            ]
+            few = branches("combine", average, updates)
+            following.append(task("global-update", global_update, state, *few, **how))
+        return following
 
     def _local_steps(
-        self, program: Delayed, state: Delayed, lane: Lane, steps: range, factors: np.ndarray
+        self,
+        program: Delayed,
+        state: Delayed,
+        member: int,
+        lane: Lane,
+        steps: range,
+        factors: np.ndarray,
     ) -> Delayed:
         """Build one task, or a chain of them where one would need many pieces in memory."""
-        plan = self._job.plan
+        plan, done = self._job.plan, 0
         visits = list(lane.visits(steps.start, steps.stop))
         for start in range(0, len(visits), PIECES_PER_TASK):
             some = tuple(visits[start : start + PIECES_PER_TASK])
-            own_factors, factors = np.split(factors, [sum(visit.steps for visit in some)])
+            own = slice(done, done := done + sum(visit.steps for visit in some))
             work = tasks.Assignment(
                 some,
-                own_factors,
-                self._job.rates,
+                factors[own],
+                pulls(steps[own]),
+                self._job.rates[member],
                 plan.batch_size,
                 plan.local_steps,
-                plan.seed,
+                member_seed(plan.seed, member),
                 lane.mean_batch,
                 share=lane.rows,
                 continues=start > 0,
             )
             pieces = [self._feed[visit.piece] for visit in some]
             state = task("local-steps", tasks.local_steps, program, state, *pieces, work=work)
-            if len(plan.lanes) > 1 and self._feed.holds(some[0].piece):
-                self._hints[state.key] = lane.number
+            if self._slots > 1 and self._feed.holds(some[0].piece):
+                self._hints[state.key] = member * len(plan.lanes) + lane.number
         return state
 
-    def _validation_totals(self, program: Delayed, state: Delayed) -> Delayed:
-        feed = self._validation
-        assert feed is not None
-        totals = []
-        for piece, lane in feed.lane_of.items():
-            totals.append(task("validate", tasks.loss_totals, program, state, feed[piece]))
-            if len(self._job.plan.lanes) > 1 and feed.holds(piece):
-                self._hints[totals[-1].key] = lane
-        return tree("validate-sum", add, totals)
+    def _validated(
+        self, program: Delayed, states: list[Delayed], blend: Delayed, steers: bool
+    ) -> Delayed:
+        """Build the next blend, which holds its validation loss."""
+        assert self._validation and self._job.validation  # noqa: PT018
+        measure = partial(evaluation.loss_totals, steers=steers)
+        losses = self._summed("validate", measure, [self._validation], program, blend, states)
+        rows = self._job.validation.total_rows
+        return task("blend", best_blend, blend, losses, steers=steers, rows=rows)
+
+    def _summed(
+        self,
+        name: str,
+        measure: Callable[..., np.ndarray],
+        feeds: list[Feed],
+        program: Delayed,
+        blend: Delayed,
+        states: list[Delayed],
+    ) -> Delayed:
+        """Build the sum of one of `evaluation`'s measures over every piece."""
+        parts = []
+        for feed in feeds:
+            for piece, lane in feed.lane_of.items():
+                parts.append(task(name, measure, program, blend, feed[piece], *states))
+                if self._slots > 1 and feed.holds(piece):
+                    self._hints[parts[-1].key] = lane
+        return tree(f"{name}-sum", add, parts)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from daskmlp.data.partitions import Partitions
 from daskmlp.training.decisions import Decisions
-from daskmlp.training.optimizers import Optimizer
 from daskmlp.training.plan import Plan, Schedule
 from daskmlp.training.program import Program, Rates
-from daskmlp.training.updates import State, UpdatesStrategy
+from daskmlp.training.snapshot import Snapshot
+from daskmlp.training.updates import UpdatesStrategy
 
 
 @dataclass(frozen=True)
@@ -48,16 +47,20 @@ class Job:
         Values in a row's target: 1 for a class number, however many outputs there are.
     program, strategy, plan, schedule, stopping
         What is trained, how updates combine, on which rows, at which rate, and for how long.
-    start : State
-        The first weights, and the optimizer's state if it continues.
+    start : Snapshot
+        Each member's first weights, and its optimizer's state if it continues.
+    rates : tuple of Rates
+        Each member's.
     decisions : Decisions
         How all this came about, for a checkpoint to keep.
-    dropout, smoothing : float
-        As in `Rates`.
     validate_every : int
         Global iterations between two checks of the validation loss.
     rollbacks : int
         How often divergence is answered with a lower rate before it is an error.
+    steers : bool
+        Whether the validation rows set the blend, and the totals are made to add up at the end.
+    totals_count_validation : bool
+        Whether the validation rows are part of those totals.
     """
 
     data: Partitions
@@ -65,25 +68,24 @@ class Job:
     program: Program
     strategy: UpdatesStrategy
     plan: Plan
-    start: State
+    start: Snapshot
+    rates: tuple[Rates, ...]
     decisions: Decisions
-    dropout: float = 0.0
-    smoothing: float = 0.0
     schedule: Schedule = field(default_factory=Schedule)
     stopping: Stopping = field(default_factory=Stopping)
     validation: Partitions | None = None
     validate_every: int = 1
     rollbacks: int = 0
+    steers: bool = False
+    totals_count_validation: bool = False
 
-    @cached_property
-    def rates(self) -> Rates:
-        """The numbers that the program takes as arguments."""
-        optimizer = self.strategy.optimizer
-        settings = astuple(optimizer) if isinstance(optimizer, Optimizer) else ()
-        values = (settings, self.dropout, self.smoothing)
-        return Rates(*(np.asarray(value, self.program.dtype) for value in values))
+    def factors(self, iteration: int) -> np.ndarray:
+        """Return the share of the learning rate at each step of a global iteration."""
+        steps_of, iterations = self.plan.steps_of, self.plan.round_of(iteration)
+        whole = range(steps_of(iterations[0]).start, steps_of(iterations[-1]).stop)
+        return self.schedule.factors(steps_of(iteration), whole)
 
     def validates_after(self, iteration: int) -> bool:
         """Tell whether the validation loss is checked after an iteration, counted from 0."""
-        left = self.plan.iterations - 1 - iteration
+        left = self.plan.round_of(iteration)[-1] - iteration
         return self.validation is not None and left % self.validate_every == 0

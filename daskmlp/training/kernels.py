@@ -1,6 +1,6 @@
-"""The JAX programs: local steps and evaluation, the same for CPU and GPU."""
+"""The JAX programs: local steps and the forward pass, the same for CPU and GPU."""
 
-from collections.abc import Callable
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -31,16 +31,18 @@ class Steps(NamedTuple):
 
     batches: Array  # (length, batch_size) positions in the piece; -1 is padding
     factors: Array  # (length,) what each update is multiplied by
+    pulls: Array  # (length,) how far the running mean moves towards the weights
     seeds: Array  # (length,) for dropout
     count: Array
     mean_batch: Array  # what a batch's loss is divided by
 
 
 class Carry(NamedTuple):
-    """What a step changes: the weights by name, and Optax's state."""
+    """What a step changes: the weights by name, Optax's state, and any running mean."""
 
     parameters: Weights
     optimizer_state: optax.OptState
+    mean: Weights | None = None
 
 
 def descend(
@@ -50,15 +52,10 @@ def descend(
     optimizer = _optax(program, rates)
 
     def step(index: Array, state: tuple) -> tuple:
-        parameters, optimizer_state, totals = state
+        parameters, optimizer_state, mean, totals = state
 
         def objective(parameters: Weights) -> tuple[Array, Array]:
-            dropout = (
-                partial(_dropout, rates.dropout, steps.seeds[index]) if program.drops else None
-            )
-            smoothing = rates.smoothing * steps.factors[index] if program.smooths else None
-            batch = steps.batches[index]
-            sums = _batch_totals(program, parameters, rows, batch, dropout, smoothing)
+            sums = _batch_totals(program, parameters, rows, steps, index, rates)
             return sums[0] / steps.mean_batch, sums
 
         (value, sums), gradient = jax.value_and_grad(objective, has_aux=True)(parameters)
@@ -66,23 +63,19 @@ def descend(
         extras = {"value": value, "grad": gradient, "value_fn": lambda p: objective(p)[0]}
         change, optimizer_state = optimizer.update(gradient, optimizer_state, parameters, **extras)
         parameters = jax.tree.map(lambda p, c: p + steps.factors[index] * c, parameters, change)
-        return parameters, optimizer_state, totals + sums
+        if program.averages:
+            mean = jax.tree.map(lambda m, p: m + steps.pulls[index] * (p - m), mean, parameters)
+        return parameters, optimizer_state, mean, totals + sums
 
     # A scan whose length is an argument: visits of any length share one compiled program.
     start = (*carry, jnp.zeros(2, program.dtype))
-    parameters, optimizer_state, totals = jax.lax.fori_loop(0, steps.count, step, start)
-    return Carry(parameters, optimizer_state), totals
+    *changed, totals = jax.lax.fori_loop(0, steps.count, step, start)
+    return Carry(*changed), totals
 
 
-def evaluate(
-    program: Program, parameters: Weights, rows: Padded, batches: Array, count: Array
-) -> Array:
-    """Return the total weighted loss and weight of `count` batches, of shape (2,)."""
-
-    def add(index: Array, totals: Array) -> Array:
-        return totals + _batch_totals(program, parameters, rows, batches[index])
-
-    return jax.lax.fori_loop(0, count, add, jnp.zeros(2, program.dtype))
+def forward(program: Program, parameters: Weights, x: Array) -> Array:
+    """Return the logits of rows, of shape (n_rows, n_outputs)."""
+    return program.architecture.logits(parameters, x)
 
 
 def begin(program: Program, parameters: Weights, rates: Rates) -> optax.OptState:
@@ -91,13 +84,9 @@ def begin(program: Program, parameters: Weights, rates: Rates) -> optax.OptState
 
 
 def _batch_totals(
-    program: Program,
-    parameters: Weights,
-    rows: Padded,
-    batch: Array,
-    dropout: Callable | None = None,
-    smoothing: Array | None = None,
+    program: Program, parameters: Weights, rows: Padded, steps: Steps, index: Array, rates: Rates
 ) -> Array:
+    batch, seed = steps.batches[index], steps.seeds[index]
     # Padding repeats a real row with no weight; a made-up row might give a user's loss a NaN.
     x, y, weight = (part.at[jnp.maximum(batch, 0)].get(mode="promise_in_bounds") for part in rows)
     weight = jnp.where(batch >= 0, weight, 0)
@@ -105,14 +94,16 @@ def _batch_totals(
     if y.ndim == 1:
         y = jax.nn.one_hot(y, architecture.n_outputs, dtype=x.dtype)
     product = _weigh_on_cpu if program.device == "cpu" else weigh
-    logits = architecture.logits(parameters, x, dropout, product)
+    dropout = partial(_dropout, rates.dropout, seed) if program.drops else None
+    logits = architecture.logits(parameters, x, dropout, product, partial(_chance, ~seed))
     loss = (
         row_by_row(program.loss)
         if callable(program.loss) and is_own(program.loss)
         else program.loss
     )
     losses = row_losses(loss, architecture.output.activation, logits, y)
-    if smoothing is not None:
+    if program.smooths:
+        smoothing = rates.smoothing * steps.factors[index]
         # The cross-entropy's gradient for smoothed labels, but the value for the true ones.
         pull = smoothing * ((y - 1 / architecture.n_outputs) * logits).sum(axis=1)
         losses += pull - jax.lax.stop_gradient(pull)
@@ -131,9 +122,13 @@ _weigh_on_cpu.defvjp(lambda x, weights: (weigh(x, weights), (x, weights)), _weig
 
 
 def _dropout(rate: Array, seed: Array, layer: int, x: Array) -> Array:
+    return jnp.where(_chance(_mix(seed) + layer, x.shape, rate), 0, x * (1 / (1 - rate)))
+
+
+def _chance(seed: Array, shape: tuple[int, ...], probability: Array) -> Array:
     # On a CPU, JAX's own generator would take as long as the matrix products.
-    bits = _mix(jnp.arange(x.size, dtype="uint32").reshape(x.shape) + _mix(_mix(seed) + layer))
-    return jnp.where(bits >= (rate * 2.0**32).astype("uint32"), x * (1 / (1 - rate)), 0)
+    bits = _mix(jnp.arange(math.prod(shape), dtype="uint32").reshape(shape) + _mix(seed))
+    return bits < jnp.asarray(probability * 2.0**32).astype("uint32")
 
 
 def _mix(bits: Array) -> Array:

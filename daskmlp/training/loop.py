@@ -19,9 +19,9 @@ def train(job: Job, run: Run) -> Progress:
     iterations = Iterations(job, run.scheduler, run.device)
     try:
         checkpoints.save(job.decisions, progress)
-        while True:  # Once, and once more for each rollback.
+        while True:  # Once for each round, and once more for each rollback.
             with closing(iterations.after(progress)) as results:
-                for state, validation_loss in results:
+                for state in results:
                     if state.is_finite() and state.loss > progress.ceiling:
                         # The loss may be large only because these rows' targets are.
                         ceiling = DIVERGENCE_FACTOR * iterations.untrained_loss(progress.iteration)
@@ -29,7 +29,10 @@ def train(job: Job, run: Run) -> Progress:
                     if not state.is_finite() or state.loss > progress.ceiling:
                         progress = progress.rolled_back(job, state)
                         break
-                    progress = progress.after(job, state, validation_loss, monitor.seconds)
+                    later = progress.after(job, state, monitor.seconds)
+                    if later.finished and job.steers:
+                        later = later.ending_with(iterations.with_totals(later.result))
+                    progress = later
                     checkpoints.save_if_due(job.decisions, progress)
                     if monitor.report(progress) or progress.finished:
                         return progress

@@ -22,7 +22,7 @@ class Report:
     Attributes
     ----------
     iteration, iterations : int
-        Global iterations done, and planned.
+        Global iterations done, and planned. The plan grows if a fit earns a second round.
     step : int
         Local steps that each replica has taken.
     epoch : float
@@ -51,10 +51,7 @@ class Report:
     @property
     def model(self) -> MultilayerPerceptron:
         """The network as it is now. An estimator's takes prepared rows."""
-        program = self._job.program
-        return MultilayerPerceptron(
-            program.architecture, self._progress.state.parameters, program.dtype
-        )
+        return self._progress.state.network(self._job.program.architecture)
 
     @property
     def history(self) -> list[Record]:
@@ -128,9 +125,8 @@ class Monitor:
         plan = self._job.plan
         record = progress.records[progress.iteration - 1]
         rows = record["step"] * plan.rows_per_step
-        report = Report(
-            **record, iterations=plan.iterations, rows=rows, _job=self._job, _progress=progress
-        )
+        planned = plan.round_of(progress.iteration - progress.finished).stop
+        report = Report(**record, iterations=planned, rows=rows, _job=self._job, _progress=progress)
         answers = [callback(report) for callback in self._callbacks]
         out_of_time = (
             self._time_limit is not None and self.seconds - self._earlier >= self._time_limit

@@ -180,7 +180,44 @@ class AdamW(Optimizer):
     ) -> GradientTransformation:
         import optax
 
-        decays = {name: group in ("matrix", "gain") for name, group in groups.items()}
+        decays = {name: group in ("matrix", "output", "gain") for name, group in groups.items()}
         return optax.adamw(
             learning_rate, beta_1, beta_2, epsilon, weight_decay=weight_decay, mask=decays
         )
+
+
+@dataclass(frozen=True)
+class Muon(Optimizer):
+    """Orthogonalised momentum for the hidden layers' weights, and Adam for all the rest.
+
+    A step costs about as much as 3 more rows for each unit of a layer, so it suits batches of
+    some hundreds or more.
+
+    Parameters
+    ----------
+    learning_rate : float
+        On the scale of `AdamW`'s.
+    weight_decay : float
+        The hidden weights shrink by ``learning_rate * weight_decay`` a step. Biases do not.
+    momentum : float
+        The memory of the gradient's mean.
+    detail : float
+        The share of the rate for the fine bins of an estimator's embedded numbers.
+    """
+
+    learning_rate: float = 0.01
+    weight_decay: float = 0.1
+    momentum: float = 0.9
+    detail: float = 0.3
+
+    def __post_init__(self) -> None:
+        check_number("learning_rate", self.learning_rate, positive=True)
+        check_number("weight_decay", self.weight_decay)
+        check_number("momentum", self.momentum, below=1)
+        check_number("detail", self.detail)
+
+    @staticmethod
+    def to_optax(groups: Groups, *settings: Array) -> GradientTransformation:
+        from daskmlp.training.muon import muon
+
+        return muon(dict(groups), *settings)

@@ -10,6 +10,7 @@ import numpy as np
 
 from daskmlp.execution.compiling import on_device
 from daskmlp.model.activations import Array
+from daskmlp.model.blocks import Weights
 from daskmlp.training import kernels
 from daskmlp.training.compiled import call
 from daskmlp.training.program import Program, Rates
@@ -19,8 +20,9 @@ from daskmlp.training.updates import State
 def unpack(program: Program, state: State, rates: Rates) -> kernels.Carry:
     """Name a state's arrays, and start the optimizer if it has no state yet."""
     parameters = program.architecture.unflatten(state.parameters)
+    mean = program.architecture.unflatten(state.result) if program.averages else None
     if state.moments is None:
-        return kernels.Carry(parameters, call(kernels.begin, program, parameters, rates))
+        return kernels.Carry(parameters, call(kernels.begin, program, parameters, rates), mean)
     shapes, structure = _layout(program, len(rates.optimizer))
     leaves, counters, start = [], iter(state.counters), 0
     for leaf in shapes:
@@ -31,7 +33,7 @@ def unpack(program: Program, state: State, rates: Rates) -> kernels.Carry:
         else:
             counter: Array = next(counters)
             leaves.append(jax.random.wrap_key_data(counter) if _is_key(leaf) else counter)
-    return kernels.Carry(parameters, jax.tree.unflatten(structure, leaves))
+    return kernels.Carry(parameters, jax.tree.unflatten(structure, leaves), mean)
 
 
 def pack(program: Program, carry: kernels.Carry) -> State:
@@ -39,10 +41,15 @@ def pack(program: Program, carry: kernels.Carry) -> State:
     leaves = jax.tree.leaves(carry.optimizer_state)
     moments = [np.asarray(leaf, program.dtype).ravel() for leaf in leaves if _is_float(leaf)]
     others = [leaf for leaf in leaves if not _is_float(leaf)]
+
+    def flat(weights: Weights) -> np.ndarray:
+        return program.architecture.flatten({name: np.asarray(a) for name, a in weights.items()})
+
     return State(
-        program.architecture.flatten({name: np.asarray(a) for name, a in carry.parameters.items()}),
+        flat(carry.parameters),
         np.concatenate([np.zeros(0, program.dtype), *moments]),
         tuple(np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf) for leaf in others),
+        mean=flat(carry.mean) if carry.mean else None,
     )
 
 

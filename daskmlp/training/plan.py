@@ -25,6 +25,11 @@ def generator(seed: int, *stream: int) -> np.random.Generator:
     return np.random.default_rng([seed, *stream])
 
 
+def member_seed(seed: int, member: int) -> int:
+    """Return the seed of a member's first weights, batches and dropout."""
+    return seed + (member << 96)
+
+
 @dataclass(frozen=True)
 class Piece:
     """Rows `start` to `start + rows` of a partition, counted in a seeded order."""
@@ -116,6 +121,9 @@ class Plan:
         Steps that each replica takes in all.
     seed : int
         Fixes every random choice.
+    pause : int, optional
+        The step that ends the first round, and with it a global iteration, whose rest is skipped.
+        The steps after it are a second round, for a fit that still gains.
     """
 
     lanes: list[Lane]
@@ -123,6 +131,7 @@ class Plan:
     local_steps: int
     steps: int
     seed: int
+    pause: int | None = None
 
     @classmethod
     def over(
@@ -147,14 +156,24 @@ class Plan:
         steps = max(lane.steps_per_epoch for lane in lanes)
         return cls(lanes, batch_size, local_steps, steps, seed)
 
-    def for_epochs(self, epochs: int) -> Plan:
-        """Lengthen a plan of one epoch."""
-        return replace(self, steps=self.steps * epochs)
+    def for_epochs(self, epochs: int, extra: int = 0) -> Plan:
+        """Lengthen a plan of one epoch; any `extra` ones come after a pause."""
+        return replace(self, steps=self.steps * (epochs + extra), pause=self.steps * epochs)
 
     @property
     def iterations(self) -> int:
         """Global iterations in all."""
         return math.ceil(self.steps / self.local_steps)
+
+    @property
+    def first_round(self) -> range:
+        """The global iterations before the pause."""
+        return range(math.ceil((self.pause or self.steps) / self.local_steps))
+
+    def round_of(self, iteration: int) -> range:
+        """Return the global iterations on the same side of the pause as one."""
+        first = self.first_round
+        return first if iteration in first else range(first.stop, self.iterations)
 
     @cached_property
     def rows_per_step(self) -> float:
@@ -169,7 +188,8 @@ class Plan:
     def steps_of(self, iteration: int) -> range:
         """Return the steps of a global iteration, which are counted from 0."""
         first = iteration * self.local_steps
-        return range(first, min(self.steps, first + self.local_steps))
+        end = self.pause if self.pause and first < self.pause else self.steps
+        return range(first, min(end, first + self.local_steps))
 
 
 @dataclass(frozen=True)
@@ -179,11 +199,16 @@ class Schedule:
     warmup: float = 0.0
     decay: bool = False
 
-    def factors(self, steps: range, total: int) -> np.ndarray:
-        """Return the share at each of `steps`, out of `total`; of shape (len(steps),)."""
-        done = (np.arange(steps.start, steps.stop) + 0.5) / total
+    def factors(self, steps: range, whole: range) -> np.ndarray:
+        """Return the share at each of `steps`, out of a `whole`; of shape (len(steps),)."""
+        done = (np.arange(steps.start, steps.stop) - whole.start + 0.5) / len(whole)
         rising = np.minimum(1, done / self.warmup) if self.warmup else np.ones(len(steps))
         return np.minimum(rising, (1 - done) / (1 - self.warmup)) if self.decay else rising
+
+
+def pulls(steps: range) -> np.ndarray:
+    """Return how far the mean of the weights moves at each step, to span the latest tenth."""
+    return 1 / (1 + 0.1 * np.arange(steps.start, steps.stop))
 
 
 def round_up(size: int) -> int:

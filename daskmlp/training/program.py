@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import astuple, dataclass, fields, is_dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -29,13 +29,18 @@ class Rates(NamedTuple):
     dropout : float
         The share of hidden units dropped in each step.
     smoothing : float
-        Label smoothing at the peak learning rate. It fades with the rate, so that the final
-        probabilities are not flattened.
+        Label smoothing at the peak learning rate, for a checkpoint of format 1 that began with it.
     """
 
     optimizer: Array
     dropout: Array
     smoothing: Array
+
+    @classmethod
+    def of(cls, optimizer: object, dtype: str, dropout: float = 0, smoothing: float = 0) -> Rates:
+        """Gather the numbers. An optimizer of Optax's has none."""
+        settings = astuple(optimizer) if isinstance(optimizer, Optimizer) else ()
+        return cls(*(np.asarray(value, dtype) for value in (settings, dropout, smoothing)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +53,8 @@ class Program:
         One of Optax's has its numbers built in.
     drops, smooths : bool
         Whether dropout and label smoothing are there to be given a rate.
+    averages : bool
+        Whether the steps keep a running mean of the weights.
     own_code : str, optional
         A hash of what the user's own functions compute; see `identified`.
     """
@@ -57,6 +64,7 @@ class Program:
     optimizer: type[Optimizer] | optax.GradientTransformation
     drops: bool = False
     smooths: bool = False
+    averages: bool = False
     dtype: str = "float32"
     device: str = "cpu"
     own_code: str | None = None
@@ -85,11 +93,15 @@ class Program:
         """Every field, in words that are the same in any process."""
         return _described(self)
 
-    def check_size(self, scheduler: Scheduler) -> None:
+    def check_size(self, scheduler: Scheduler, members: int = 1) -> None:
         """Refuse a network that no worker could train, before any of it is allocated."""
         # Adam's two moments travel with the weights, and two updates meet when they combine.
-        size = 2 * 3 * self.architecture.n_parameters * np.dtype(self.dtype).itemsize
-        scheduler.check_memory(size, "The network's training state", "use a smaller network")
+        size = (1 + members) * 3 * self.architecture.n_parameters * np.dtype(self.dtype).itemsize
+        scheduler.check_memory(
+            size,
+            "The network's training state",
+            "use a smaller network" + " or fewer members" * (members > 1),
+        )
 
     def identified(self, scheduler: Scheduler) -> Program:
         """Return this program with the hash of the user's own functions, if it has any.

@@ -11,7 +11,7 @@ import numpy as np
 
 from daskmlp.model.storage import Stored
 from daskmlp.training.job import Job
-from daskmlp.training.updates import State
+from daskmlp.training.snapshot import Snapshot
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +22,8 @@ COLUMNS = ("iteration", "step", "epoch", "loss", "validation_loss", "seconds")
 DIVERGENCE_FACTOR = 1000.0
 ROLLBACK_POINTS = 10
 ROLLBACK_RATE = 0.25
+# A second round needs a validation loss that fell by this share in the last half of the first.
+STILL_GAINING = 0.12
 
 
 class DivergenceError(FloatingPointError):
@@ -36,11 +38,11 @@ class Progress:
 
     Attributes
     ----------
-    state : State
+    state : Snapshot
         The latest state.
     iteration : int
         Global iterations done.
-    best : State, optional
+    best : Snapshot, optional
         The state with the lowest validation loss, if early stopping is on.
     best_loss : float
         The lowest checked loss.
@@ -58,9 +60,9 @@ class Progress:
         Shared by successive values; read `history`.
     """
 
-    state: State
+    state: Snapshot
     iteration: int = 0
-    best: State | None = None
+    best: Snapshot | None = None
     best_loss: float = math.inf
     stale: int = 0
     finished: bool = False
@@ -75,7 +77,7 @@ class Progress:
         return self.records[: self.iteration]
 
     @property
-    def result(self) -> State:
+    def result(self) -> Snapshot:
         """The state that the fit would return now."""
         return self.best or self.state
 
@@ -84,11 +86,10 @@ class Progress:
         """The share of the learning rate that rollbacks have left."""
         return ROLLBACK_RATE**self.rollbacks
 
-    def after(
-        self, job: Job, state: State, validation_loss: float | None, seconds: float
-    ) -> Progress:
+    def after(self, job: Job, state: Snapshot, seconds: float) -> Progress:
         """Return the progress one global iteration later."""
         plan, stopping, iteration = job.plan, job.stopping, self.iteration + 1
+        validation_loss = state.blend.loss
         step = plan.steps_of(self.iteration).stop
         epoch = step * plan.rows_per_step / plan.rows
         values = (iteration, step, epoch, state.loss, validation_loss, seconds)
@@ -102,7 +103,9 @@ class Progress:
                 best, best_loss = None if job.validation is None else state, checked
         finished = (
             iteration == plan.iterations
-            or stale == stopping.patience
+            # In a second round the rate is high again, and gains come only as it falls.
+            or (stale == stopping.patience and self.iteration in plan.first_round)
+            or (iteration == len(plan.first_round) and not _gains(self.records[:iteration]))
             or (stopping.target_loss is not None and state.loss <= stopping.target_loss)
         )
         # The anchor trails by an iteration: only the next loss shows that a state was sound.
@@ -120,7 +123,17 @@ class Progress:
             anchor=replace(self, anchor=None) if is_anchor else self.anchor,
         )
 
-    def rolled_back(self, job: Job, state: State) -> Progress:
+    def ending_with(self, result: Snapshot) -> Progress:
+        """Replace the result by an adjusted one, and its validation loss in the history too."""
+        records = self.history  # A copy, since an earlier value may yet be saved.
+        losses = [record["validation_loss"] for record in records]
+        place = losses.index(self.best_loss) if self.best else -1
+        records[place] = records[place] | {"validation_loss": result.blend.loss}
+        if self.best:
+            return replace(self, best=result, records=records)
+        return replace(self, state=result, records=records)
+
+    def rolled_back(self, job: Job, state: Snapshot) -> Progress:
         """Answer a diverged `state`: go back and lower the rate, if that is still allowed."""
         if self.rollbacks >= job.rollbacks:
             raise DivergenceError(
@@ -147,12 +160,20 @@ class Progress:
     def restored(cls, stored: Stored, records: list[Record]) -> Progress:
         """Undo `stored`, given the history."""
         parts: Stored = {
-            "state": State.restored(stored["state"]),
-            "best": stored["best"] and State.restored(stored["best"]),
+            "state": Snapshot.restored(stored["state"]),
+            "best": stored["best"] and Snapshot.restored(stored["best"]),
             "best_loss": float(stored["best_loss"]),
             "anchor": stored["anchor"] and cls.restored(stored["anchor"], records),
         }
         return cls(**stored | parts, records=records)
+
+
+def _gains(history: list[Record]) -> bool:
+    early, late = (
+        [r["validation_loss"] for r in half if r["validation_loss"] is not None]
+        for half in (history[: len(history) // 2], history[len(history) // 2 :])
+    )
+    return bool(early and late) and min(late) < (1 - STILL_GAINING) * min(early)
 
 
 def history_to_array(history: list[Record]) -> np.ndarray:

@@ -5,7 +5,6 @@ JAX is imported inside the tasks: a driver or scheduler that only handles the gr
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -21,8 +20,6 @@ from daskmlp.training.updates import State
 
 if TYPE_CHECKING:
     from daskmlp.training.kernels import Padded
-
-EVALUATION_BATCH = 256
 
 
 @dataclass
@@ -63,12 +60,12 @@ class Assignment:
     ----------
     visits : tuple of Visit
         The steps, piece by piece.
-    factors : ndarray of shape (n_steps,)
-        The share of the learning rate at each step.
+    factors, pulls : ndarray of shape (n_steps,)
+        At each step, the share of the learning rate, and how far the running mean moves.
     rates : Rates
-        From the job.
+        The member's.
     batch_size, local_steps, seed : int
-        From the plan.
+        From the plan; each member has a seed of its own.
     mean_batch : float
         From the lane.
     share : int
@@ -79,6 +76,7 @@ class Assignment:
 
     visits: tuple[Visit, ...]
     factors: np.ndarray
+    pulls: np.ndarray
     rates: Rates
     batch_size: int
     local_steps: int
@@ -113,6 +111,7 @@ def local_steps(program: Program, state: State, *pieces: Loaded, work: Assignmen
         steps = kernels.Steps(
             padded(visit.batches(work.batch_size, work.seed), length, "int32"),
             padded(work.factors[done : done + visit.steps], length, program.dtype),
+            padded(work.pulls[done : done + visit.steps], length, program.dtype),
             padded(visit.dropout_seeds(work.seed), length, "uint32"),
             np.int32(visit.steps),
             mean_batch,
@@ -121,17 +120,3 @@ def local_steps(program: Program, state: State, *pieces: Loaded, work: Assignmen
         totals = totals + np.asarray(sums)
         done += visit.steps
     return replace(pack(program, carry), totals=totals, share=work.share)
-
-
-def loss_totals(program: Program, state: State, piece: Loaded) -> np.ndarray:
-    """Return a piece's total weighted loss and total weight, of shape (2,)."""
-    from daskmlp.training import kernels
-    from daskmlp.training.compiled import call
-
-    length = math.ceil(len(piece.arrays[0]) / EVALUATION_BATCH)
-    positions = np.arange(length * EVALUATION_BATCH, dtype="int32").reshape(length, -1)
-    batches = np.where(positions < piece.count, positions, -1)
-    count = np.int32(math.ceil(piece.count / EVALUATION_BATCH))
-    parameters = program.architecture.unflatten(state.parameters)
-    totals = call(kernels.evaluate, program, parameters, piece.rows(), batches, count)
-    return np.asarray(totals, np.float64)

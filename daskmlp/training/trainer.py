@@ -21,7 +21,7 @@ from daskmlp.training.job import Job, Stopping
 from daskmlp.training.loop import train
 from daskmlp.training.optimizers import SGD, Optimizer
 from daskmlp.training.plan import INITIAL_WEIGHTS, Plan, generator
-from daskmlp.training.program import Program, is_own
+from daskmlp.training.program import Program, Rates, is_own
 from daskmlp.training.progress import Record
 from daskmlp.training.raw_data import for_network
 from daskmlp.training.run import Run, running
@@ -35,6 +35,7 @@ from daskmlp.training.settings import (
     number,
     setting,
 )
+from daskmlp.training.snapshot import Snapshot
 from daskmlp.training.updates import State, UpdatesStrategy
 
 if TYPE_CHECKING:
@@ -184,8 +185,8 @@ class MLPTrainer(TrainerSettings):  # noqa: D101
             decisions, settings = run.resume(fresh, self)
             data, decisions = _partitions(run, inputs, settings, decisions)
             progress = train(_job(run, data, inputs, settings, decisions, start), run)
-            self.history_, parameters = progress.history, progress.result.parameters
-            self.model_ = MultilayerPerceptron(self.architecture, parameters, settings.dtype)
+            self.history_, (state,) = progress.history, progress.result.states
+            self.model_ = MultilayerPerceptron(self.architecture, state.parameters, settings.dtype)
         return self.model_
 
 
@@ -229,14 +230,16 @@ def _job(
         parameters = architecture.initial_parameters(rng, settings.initializer)
     else:
         parameters = start.parameters
+    strategy = _as_strategy(settings.update_strategy)
     patience = None if settings.tolerance is None else settings.patience
     return Job(
         data=for_network(data, program, run.scheduler),
         target_width=1 if inputs.y.ndim == 1 else architecture.n_outputs,
         program=program,
-        strategy=_as_strategy(settings.update_strategy),
+        strategy=strategy,
         plan=replace(plan, steps=settings.max_iterations),
-        start=State(parameters.astype(program.dtype)),
+        start=Snapshot((State(parameters.astype(program.dtype)),)),
+        rates=(Rates.of(strategy.optimizer, program.dtype),),
         decisions=decisions.with_code(program.own_code),
         stopping=Stopping(patience, settings.tolerance or 0, settings.target_loss),
     )

@@ -29,6 +29,8 @@ class State:
         The rest of the optimizer's state, which is the same in every replica.
     velocity : ndarray of shape (n_parameters,), optional
         The outer momentum.
+    mean : ndarray of shape (n_parameters,), optional
+        The running mean of the weights over the latest steps, if the fit keeps one.
     totals : ndarray of shape (2,)
         The weighted loss, and the weight, of the batches that led here.
     share : float
@@ -39,8 +41,14 @@ class State:
     moments: np.ndarray | None = None
     counters: tuple[np.ndarray, ...] = ()
     velocity: np.ndarray | None = None
+    mean: np.ndarray | None = None
     totals: np.ndarray = field(default_factory=lambda: np.zeros(2))
     share: float = 1.0
+
+    @property
+    def result(self) -> np.ndarray:
+        """The weights that count: their mean, if there is one, since it is less noisy."""
+        return self.parameters if self.mean is None else self.mean
 
     @property
     def loss(self) -> float:
@@ -53,7 +61,7 @@ class State:
 
     def stored(self) -> Stored:
         """Describe the state for a file."""
-        names = ("parameters", "moments", "counters", "velocity")
+        names = ("parameters", "moments", "counters", "velocity", "mean")
         return {name: getattr(self, name) for name in names}
 
     @classmethod
@@ -62,7 +70,7 @@ class State:
         return replace(cls(**stored), counters=tuple(stored["counters"]))
 
     def __sizeof__(self) -> int:
-        arrays = (self.parameters, self.moments, self.velocity)
+        arrays = (self.parameters, self.moments, self.velocity, self.mean)
         return sum(array.nbytes for array in arrays if array is not None)
 
 
@@ -123,7 +131,12 @@ def average(*updates: State) -> State:
 
     with np.errstate(all="ignore"):  # The driver reports divergence, and better than NumPy.
         return State(
-            mean("parameters"), mean("moments"), updates[0].counters, None, mean("totals"), share
+            mean("parameters"),
+            mean("moments"),
+            updates[0].counters,
+            mean=None if updates[0].mean is None else mean("mean"),
+            totals=mean("totals"),
+            share=share,
         )
 
 

@@ -34,7 +34,7 @@ def test_prepared_rows_are_split_scaled_and_mixed_and_can_be_made_again(monkeypa
     assert_array_equal(rows.x, same.x)
     assert first.head.classes.tolist() == ["high", "low"]
     assert np.mean((rows.x[:, 0] < 0) == rows.y) > 0.98
-    assert np.mean(rows.x[:, 1] == 1) == pytest.approx(2 / 3, abs=0.02)  # The commonest is first.
+    assert np.mean(rows.x[:, -1] == 1) == pytest.approx(2 / 3, abs=0.02)  # The commonest is first.
     assert [part.y.mean() for part in parts] == pytest.approx([0.5] * 6, abs=0.05)
 
 

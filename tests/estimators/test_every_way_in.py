@@ -86,7 +86,8 @@ def test_a_model_from_any_input_predicts_the_same_from_all(seed, trained_from, t
     rng = np.random.default_rng(seed)
     table, y = random_table(rng), rng.normal(size=ROWS)
     X = sent(table, trained_from, tmp_path, rng)
-    model = MLPRegressor((8,), max_epochs=5, random_state=0).fit(X, y[row_numbers(X)])
+    model = MLPRegressor((8,), max_epochs=30, early_stopping=False, random_state=0)
+    model.fit(X, y[row_numbers(X)])
     kinds = model.feature_kinds_
     assert {name for name in kinds if kinds[name] == "date"} == {"day", "moment", "zoned"}
     assert {name for name in kinds if kinds[name] == "category"} == {"word", "shop"}

@@ -60,8 +60,8 @@ def test_a_table_with_everything(exported, tmp_path):
     y = np.where(frame["size"] > 0, "large", np.where(frame["colour"] == "red", "röd", "other"))
     MLPClassifier(**QUICK, embeddings=True).fit(frame, y).save(tmp_path / "model")
     model = load(tmp_path / "model")
-    waves, categories = model.model_.architecture.embedding
-    assert waves.columns
+    curves, horizons, categories = model.model_.architecture.embedding
+    assert (curves.columns, len(horizons.flags)) == (6, 1)
     assert [bool(width) for width in categories.widths] == [False, True]
 
     frame.loc[:3, "size"] = [9.0, -400.0, 1e30, -1e30]

@@ -134,8 +134,6 @@ def write(folder, scratch):
     for name, (estimator, arguments) in MODELS.items():
         estimator.fit(*arguments).save(folder / f"model-{name}.safetensors")
         expected[f"model-{name}"] = outputs(estimator, arguments[0])
-        estimator.set_params(warm_start=True, early_stopping=False).fit(*arguments)
-        expected[f"warm-{name}"] = estimator.model_.parameters
 
     for name in CHECKPOINTS:
         (place := scratch / name).mkdir()

@@ -39,17 +39,29 @@ def kept(request):
     return folder, np.load(folder / "expected.npz")
 
 
+def _given(estimator):
+    defaults = type(estimator)().get_params()
+    return {
+        name: value for name, value in estimator.get_params().items() if value != defaults[name]
+    }
+
+
 @pytest.mark.parametrize("name", cases.MODELS)
-def test_a_model_predicts_and_trains_on_as_it_did(kept, name, tmp_path):
+def test_a_model_predicts_as_it_did_and_trains_on(kept, name, tmp_path):
     (folder, expected), (estimator, arguments) = kept, cases.MODELS[name]
     functions = {"snake": cases.snake}
     Model.load(folder / f"model-{name}.safetensors", functions).save(tmp_path / "again")
     for path in (folder / f"model-{name}.safetensors", tmp_path / "again"):
         model = load(path, functions)
-        assert model.get_params() == estimator.get_params()
+        # A setting that was left alone keeps the default of its release.
+        assert _given(estimator).items() <= model.get_params().items()
         assert_allclose(cases.outputs(model, arguments[0]), expected[f"model-{name}"], 1e-5, 1e-7)
-    model.set_params(warm_start=True, early_stopping=False).fit(*arguments)
-    assert_allclose(model.model_.parameters, expected[f"warm-{name}"], atol=2e-3)
+    # Training on follows today's rules, from the weights and the optimizer's state in the file.
+    (before, *_), steps = model._record.snapshot.states, model.history_[-1]["step"]
+    model.set_params(warm_start=True, early_stopping=False, learning_rate_init=1e-9).fit(*arguments)
+    after = model._record.snapshot.states[0]
+    assert after.counters[0] - before.counters[0] == model.history_[-1]["step"] - steps
+    assert_allclose(after.parameters, before.parameters, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", cases.CHECKPOINTS)

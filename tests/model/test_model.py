@@ -144,7 +144,10 @@ def test_saving_and_pickling_lose_nothing(estimator, path, tmp_path):
     again = load(tmp_path / "again")
     assert (again.get_params(), again.history_) == (estimator.get_params(), estimator.history_)
     assert again.to_model().schema == estimator.to_model().schema
-    assert_array_equal(again._record.state.moments, estimator._record.state.moments)
+    for states in zip(
+        again._record.snapshot.states, estimator._record.snapshot.states, strict=True
+    ):
+        assert_array_equal(*(state.moments for state in states))
 
 
 def test_a_perceptrons_file_is_a_model_too(tmp_path):

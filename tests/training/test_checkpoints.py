@@ -158,11 +158,11 @@ def test_new_defaults_rules_and_sizes_do_not_strand_a_checkpoint(tmp_path, monke
     monkeypatch.setattr("daskmlp.data.learning.MAX_CATEGORIES", 20)
     monkeypatch.setattr("daskmlp.data.learning.robust_scale", None)
     monkeypatch.setattr("daskmlp.data.preparation.auto_fraction", lambda data: 0.5)
-    monkeypatch.setattr("daskmlp.estimators.recipe.WAVES", 3)
+    monkeypatch.setattr("daskmlp.estimators.networks.RAMPS", 3)
     monkeypatch.setattr(Settings.__dataclass_fields__["hidden_layer_sizes"], "default", (9,))
     resumed = MLPClassifier((9,), **usual, checkpoint=tmp_path).fit(table, y)
     np.testing.assert_array_equal(resumed.model_.parameters, expected.model_.parameters)
-    with pytest.raises(ValueError, match=r"hidden_layer_sizes was \[256, 256\] and is now \[8\]"):
+    with pytest.raises(ValueError, match=r"hidden_layer_sizes was 'auto' and is now \[8\]"):
         MLPClassifier((8,), **usual, checkpoint=tmp_path).fit(table, y)
 
 

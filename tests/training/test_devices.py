@@ -55,9 +55,10 @@ def test_starting_jax_leaves_nothing_for_later_workers_to_inherit():
 
 
 def test_the_compiled_forward_pass_gives_what_numpy_gives():
-    network = MLPClassifier(max_epochs=1, embeddings=True).fit(X, y).model_
+    model = MLPClassifier((16,), max_epochs=1, members=2).fit(X, y).to_model()
+    network, rows = model.network, model.encoding.encode(X[:50])
     np.testing.assert_allclose(
-        compiled_forward(network, 64, "cpu")(X[:50]), network.apply(X[:50]), atol=1e-5
+        compiled_forward(network, 64, "cpu")(rows), network.apply(rows), atol=1e-5
     )
 
 

@@ -30,6 +30,7 @@ X, y = namespace["X"], namespace["y"]
 SETTINGS = {
     "hidden_layer_sizes": (16,),
     "replicas": 2,
+    "members": 2,
     "random_state": 0,
     "local_iterations": 8,
     "batch_size": 64,

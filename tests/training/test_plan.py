@@ -43,6 +43,6 @@ def test_one_giant_partition_does_not_pad_the_small_ones():
 
 
 def test_the_schedule_rises_then_falls_to_nothing():
-    factors = Schedule(0.1, decay=True).factors(range(1000), 1000)
+    factors = Schedule(0.1, decay=True).factors(range(1000), range(1000))
     assert factors.argmax() in (99, 100)
     assert max(factors[0], factors[-1]) < 0.01 < 0.97 < factors.max()

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from daskmlp import SGD, AdamW, MLPArchitecture, MLPClassifier, MLPTrainer, Nesterov, RProp
+from daskmlp import SGD, AdamW, MLPArchitecture, MLPClassifier, MLPTrainer, Muon, Nesterov, RProp
 from daskmlp.model.blocks import Waves
 from daskmlp.model.losses import Quantile
 from daskmlp.training import kernels
@@ -38,7 +38,7 @@ def test_an_estimators_rates_and_seed_change_the_weights_and_compile_nothing(com
     assert compiled() == before
 
 
-@pytest.mark.parametrize("optimizer", [SGD(), Nesterov(), RProp(), AdamW()], ids=repr)
+@pytest.mark.parametrize("optimizer", [SGD(), Nesterov(), RProp(), AdamW(), Muon()], ids=repr)
 def test_an_optimizers_numbers_compile_nothing(optimizer, compiled):
     def weights(optimizer):
         return MLPTrainer(NETWORK, "cross_entropy", optimizer, 20, seed=0).fit(X, y).parameters
@@ -57,12 +57,13 @@ def test_every_field_tells_programs_apart():
         "optimizer": Nesterov,
         "drops": True,
         "smooths": True,
+        "averages": True,
         "dtype": "float64",
         "device": "gpu",
         "own_code": "abc",
     }
     assert list(others) == [field.name for field in fields(program)]
-    assert len({program, *(replace(program, **{n: v}) for n, v in others.items())}) == 9
+    assert len({program, *(replace(program, **{n: v}) for n, v in others.items())}) == 10
     assert program == Program(replace(NETWORK), Quantile(0.1), SGD)
 
 

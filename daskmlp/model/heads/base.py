@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from daskmlp.model.activations import Array
 from daskmlp.model.losses import Loss
 from daskmlp.model.registry import kinds_of, stored_kind
+from daskmlp.model.scaling import compress_tails
 from daskmlp.model.storage import Stored
 
 #: What some rows add to each metric. Sums of different rows add up, name by name.
@@ -20,7 +21,11 @@ Sums = dict[str, Any]
 #: Plain Python values, by name.
 Metrics = dict[str, Any]
 
+#: `Head.summaries`, as a function of the encoded targets alone.
+Summarise = Callable[[np.ndarray], np.ndarray]
+
 LABEL_LOSS = "log_loss"
+MAX_SUMMARIES = 6
 _PACKAGE = "daskmlp.model.heads"
 
 
@@ -40,6 +45,8 @@ class Task:
         What the weight of each class's rows is multiplied by.
     preprocess : bool
         Whether numbers and targets are scaled, and categories encoded.
+    embeddings : bool or "auto"
+        Whether numbers are ranked, for the network to embed.
     open_ended : bool
         Whether more rows are yet to come, which may differ from these.
     """
@@ -49,6 +56,7 @@ class Task:
     classes: ArrayLike | None = None
     class_weight: Mapping | str | None = None
     preprocess: bool = True
+    embeddings: bool | str = "auto"
     open_ended: bool = False
 
     @property
@@ -138,10 +146,15 @@ class Head(ABC):
     def loss(self) -> Loss:
         """What the network is trained with, on encoded targets."""
 
-    @property
-    def can_smooth(self) -> bool:
-        """Whether label smoothing helps it."""
-        return False
+    def baseline(self, observed: Observed, by_class: np.ndarray | None) -> np.ndarray:
+        """Return the logits to start from, of shape (width,), given any `class_weights`."""
+        return np.zeros(self.width)
+
+    def summaries(self, y: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+        """Turn encoded targets into the few numbers whose means describe a group of rows."""
+        values = y[:, :MAX_SUMMARIES].astype(np.float64)
+        compress_tails(values)
+        return values
 
     def class_weights(self, task: Task, observed: Observed) -> tuple[np.ndarray, float]:
         """Return a weight for each encoded label, and the rows' total weight under them."""

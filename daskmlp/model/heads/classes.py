@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from daskmlp.model.heads.base import LABEL_LOSS, Metrics, Observed, Sums, Task
+from daskmlp.model.heads.base import LABEL_LOSS, MAX_SUMMARIES, Metrics, Observed, Sums, Task
 from daskmlp.model.heads.labels import MAX_DETAILED_CLASSES, Labels, histograms, log_odds, safe_log
 from daskmlp.model.storage import Stored
 from daskmlp.model.values import to_json
@@ -68,13 +68,19 @@ class Classes(Labels):
     def loss(self) -> str:
         return "cross_entropy"
 
-    @property
-    def can_smooth(self) -> bool:
-        return self.width > 2
+    def baseline(self, observed: Observed, by_class: np.ndarray | None) -> np.ndarray:
+        totals = self._totals(observed) * (1 if by_class is None else by_class)
+        # A class that training lacks starts as half as likely as the rarest that it has.
+        totals = np.maximum(totals, min(totals[totals > 0], default=1) / 2)
+        return np.log(totals / totals.sum())
+
+    def summaries(self, y: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+        # The commonest class says nothing that the others do not.
+        frequent = np.argsort(-baseline, kind="stable")[1:][:MAX_SUMMARIES]
+        return (y[:, None] == frequent).astype(np.float64)
 
     def class_weights(self, task: Task, observed: Observed) -> tuple[np.ndarray, float]:
-        seen = {_key(label): weight for label, weight in observed.labels.items()}
-        totals, given = np.array([seen.get(key, 0.0) for key in self._places]), task.class_weight
+        totals, given = self._totals(observed), task.class_weight
         weights = np.ones(self.width)
         if not isinstance(given, Mapping):
             np.divide(totals.mean(), totals, out=weights, where=totals > 0)
@@ -151,6 +157,10 @@ class Classes(Labels):
     @cached_property
     def _places(self) -> dict[object, int]:
         return {_key(label): place for place, label in enumerate(self.values)}
+
+    def _totals(self, observed: Observed) -> np.ndarray:
+        seen = {_key(label): weight for label, weight in observed.labels.items()}
+        return np.array([seen.get(key, 0.0) for key in self._places])
 
     def _positions(self, y: np.ndarray) -> np.ndarray:
         """Return each label's place in `values`, or -1; of shape (n_rows,)."""

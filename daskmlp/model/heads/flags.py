@@ -36,6 +36,9 @@ class Flags(Labels):
     def loss(self) -> str:
         return "log"
 
+    def baseline(self, observed: Observed, by_class: np.ndarray | None) -> np.ndarray:
+        return log_odds(observed.mean.clip(1e-6, 1 - 1e-6))
+
     def encode(self, y: np.ndarray) -> np.ndarray:
         return all_numbers(as_columns(y, self.width)).astype(np.float32)
 

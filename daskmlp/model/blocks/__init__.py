@@ -1,0 +1,21 @@
+"""The blocks that a network is made of. Each is written once, for NumPy, JAX and ONNX alike."""
+
+from daskmlp.model.blocks.base import Block, Chance, Parameter, Product, Weights, weigh
+from daskmlp.model.blocks.categories import Categories
+from daskmlp.model.blocks.dates import Horizons
+from daskmlp.model.blocks.layers import Layer
+from daskmlp.model.blocks.numbers import Curves, Waves
+
+__all__ = [
+    "Block",
+    "Categories",
+    "Chance",
+    "Curves",
+    "Horizons",
+    "Layer",
+    "Parameter",
+    "Product",
+    "Waves",
+    "Weights",
+    "weigh",
+]
