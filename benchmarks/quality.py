@@ -1,4 +1,4 @@
-"""The default recipe's test quality: beside peers, on unseen sets, with replicas, and sorted."""
+"""The default recipe's test quality: beside peers, on small sets, with replicas, and sorted."""
 
 import time
 import warnings
@@ -11,9 +11,12 @@ from harness import Table
 from sklearn import datasets as shipped
 from sklearn import ensemble, neural_network
 from sklearn.exceptions import ConvergenceWarning
+from tables import Task
 
 from daskmlp import MLPClassifier, MLPRegressor
 from daskmlp.estimators.recipe import SETTINGS, Recipe, Workload
+
+LARGE_TABLES = {"flights_2001": False, "fremtpl2_freq": False, "sleep": True}
 
 
 def ours(data, seed, **settings):
@@ -58,8 +61,8 @@ def defaults(arguments):
         table.row(f"{name}, {data.metric}", *cells)
 
 
-def unseen_sets(folder):
-    """Yield real sets that played no part in choosing the defaults."""
+def small_sets(folder):
+    """Yield small real sets."""
     for name, loader in [
         ("wine", shipped.load_wine),
         ("breast cancer", shipped.load_breast_cancer),
@@ -72,45 +75,46 @@ def unseen_sets(folder):
     yield "wine quality", "rmse", wine, wine.pop("quality").astype(float)
 
 
-def unseen(arguments):
+def small(arguments):
     table = Table("Set", "Rows", "daskmlp", "scikit-learn's scaled MLP")
-    for name, metric, X, y in unseen_sets(arguments.data):
+    for name, metric, X, y in small_sets(arguments.data):
         folds, y, found = np.random.default_rng(0).permutation(len(X)) % 5, y.to_numpy(), []
         for fold in range(5):
             test = folds == fold
             data = datasets.Data(name, metric, X[~test], y[~test], X[test], y[test])
-            found.append(
-                [(ours(data, s)[0], scaled_mlp(data, s)[0]) for s in range(arguments.runs)]
-            )
+            trainers = [ours] if arguments.no_peers else [ours, scaled_mlp]
+            found.append([[fit(data, s)[0] for fit in trainers] for s in range(arguments.runs)])
         table.row(
             f"{name}, {metric}", f"{len(X):,}", *(f"{q:.4f}" for q in np.mean(found, axis=(0, 1)))
         )
 
 
+def on_a_cluster(data, replicas):
+    """Return the settings that the rules choose for one member on a large cluster."""
+    kind = MLPClassifier if data.classify else MLPRegressor
+    probe = kind(time_limit=0, batch_size=1, local_iterations=1, replicas=1).fit(data.X, data.y)
+    rows, network = round(1 / probe.history_[0]["epoch"]), probe.model_
+    sizes = (rows, network.weights[0].shape[1], network.parameters.size)
+    work = Workload(*sizes, 1000, True, "cpu", probe.recipe_.hidden_layer_sizes, "muon")
+    return vars(Recipe.choose(dict.fromkeys(SETTINGS, "auto") | {"replicas": replicas}, work))
+
+
 def replicas(arguments):
     """Train on threads, but with the settings that the rules choose for a cluster of that size."""
-    table = Table("Set", "Replicas", "Batch", "Local steps", "Global iterations", "Quality")
-    for name in arguments.sets or ("fashion-mnist", "flights"):
-        data = datasets.load(arguments.data, name)
-        probe = MLPClassifier(time_limit=0, batch_size=1, local_iterations=1, replicas=1).fit(
-            data.X, data.y
-        )
-        rows, network = round(1 / probe.history_[0]["epoch"]), probe.model_
-        for count in (1, 8, 32, "auto") if name == "flights" else (1, 8, "auto"):
-            work = Workload(
-                rows, network.weights[0].shape[1], network.parameters.size, 1000, True, "cpu"
-            )
-            recipe = Recipe.choose(dict.fromkeys(SETTINGS, "auto") | {"replicas": count}, work)
-            found = [ours(data, seed, **vars(recipe)) for seed in range(arguments.runs)]
-            quality, _, iterations = np.median(found, axis=0)
-            shown = f"auto on 1,000 workers: {recipe.replicas}" if count == "auto" else count
+    table = Table("Table", "Replicas", "Batch", "Global iterations", "Loss", "Over one replica's")
+    for name, classify in LARGE_TABLES.items():
+        task, losses = Task.read(arguments.data / "tables" / f"{name}.parquet", classify), {}
+        for count in (1, 8, 32):
+            settings, found = on_a_cluster(task, count), []
+            for seed in range(arguments.runs):
+                model = (MLPClassifier if classify else MLPRegressor)(random_state=seed, **settings)
+                found.append(
+                    (task.loss(model.fit(task.X, task.y), task.X_test), len(model.history_))
+                )
+            losses[count], iterations = np.median(found, axis=0)
+            ratio = f"{losses[count] / losses[1]:.3f}"
             table.row(
-                name,
-                shown,
-                recipe.batch_size,
-                recipe.local_iterations,
-                int(iterations),
-                f"{quality:.4f}",
+                name, count, settings["batch_size"], int(iterations), f"{losses[count]:.5g}", ratio
             )
 
 
@@ -129,7 +133,7 @@ def order(arguments):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (defaults, unseen, replicas, order)}
+    parts = {part.__name__: part for part in (defaults, small, replicas, order)}
     parser = datasets.parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--no-peers", action="store_true")

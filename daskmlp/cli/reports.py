@@ -73,7 +73,7 @@ def _table(rows: Sequence[Sequence[object]]) -> None:
 def _text(value: object) -> str:
     if isinstance(value, Mapping):
         return _text([f"{_text(key)}={_text(item)}" for key, item in value.items()])
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         more = f", and {len(value) - 40} more" if len(value) > 40 else ""
         return ", ".join(map(_text, value[:40])) + more
     if isinstance(value, float):

@@ -29,6 +29,9 @@ def learn_period(days: np.ndarray, day_of_year: np.ndarray, targets: np.ndarray)
     strays, ordered = int(STRAY_SHARE * len(days)), np.sort(days)
     period = Period(float(ordered[strays]), float(ordered[-1 - strays]), ERAS)
     has_trend = _has_trend(period.era(days).astype(int), targets)
+    if has_trend:  # Within each year it would pass for a season.
+        offsets = days - days.mean()
+        targets = targets - np.outer(offsets, offsets @ targets / (offsets @ offsets))
     is_recent = days > period.last - YEAR
     seasonal = _repeats(season(day_of_year).astype(int), is_recent, targets)
     return replace(period, eras=ERAS if has_trend else 1, seasonal=seasonal)

@@ -100,12 +100,6 @@ def with_periods(encoding: Encoding, survey: Survey, targets: np.ndarray) -> Enc
     return replace(encoding, periods=tuple(periods))
 
 
-def many_valued(encoding: Encoding) -> list[str]:
-    """Return the category columns that are worth target statistics."""
-    columns = zip(encoding.schema.named(CATEGORY), encoding.vocabularies, strict=True)
-    return [name for name, known in columns if len(known) > FEW_VALUES]
-
-
 def _vocabulary(tally: Tally) -> Vocabulary:
     counts = tally.table["count"].sort_index().sort_values(ascending=False, kind="stable")
     if len(counts) > FEW_VALUES:

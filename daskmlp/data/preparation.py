@@ -5,35 +5,35 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from daskmlp.data.checks import mean_weight, total_weight
-from daskmlp.data.encoder import Encoder, Weighting
 from daskmlp.data.fingerprints import Fingerprint, check_same, fingerprint
 from daskmlp.data.inputs import Inputs
-from daskmlp.data.learning import (
-    kinds_in_text,
-    learn_encoding,
-    many_valued,
-    with_periods,
-    with_ranks,
-)
+from daskmlp.data.learning import kinds_in_text, learn_encoding, with_periods, with_ranks
 from daskmlp.data.partitions import Partitions, partition
+from daskmlp.data.rows import Rows, without_weightless
 from daskmlp.data.shuffle import shuffled
 from daskmlp.data.split import Split, auto_fraction
-from daskmlp.data.statistics import learn_statistics
 from daskmlp.data.survey import Survey, check_rows, survey
+from daskmlp.execution.graphs import constant
 from daskmlp.execution.scheduler import Scheduler
 from daskmlp.model.encoding import Encoding
-from daskmlp.model.heads.base import Head, Summarise, Task, learn_head, restored_head
-from daskmlp.model.ranks import Ranks
+from daskmlp.model.heads.base import Head, Task, learn_head, restored_head
 from daskmlp.model.schema import CATEGORY, NUMBER, ReadAs, Schema
 from daskmlp.model.storage import Stored
 
 # Even of very wide rows, a partition holds a batch's worth.
 MIN_ROWS = 256
+
+
+class Weighting(NamedTuple):
+    """What each row's weight is multiplied by, for its class, and then divided by."""
+
+    by_class: np.ndarray | None
+    mean: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Preparation:
     first_rules : bool
         Whether the encoding is learned as for a checkpoint of format 1, which did not keep its
         own: from every row, with text as categories, and with no column or placeholder set aside.
-        It has no ranks, periods or target statistics.
+        It has no ranks or periods.
     """
 
     seed: int = 0
@@ -189,43 +189,28 @@ def prepare(
         by_class, total = head.class_weights(task, observed) if weighted else (None, found.weight)
         weighting = Weighting(by_class, mean_weight(total, training.total_rows))
     baseline = head.baseline(observed, weighting.by_class)
-    summarise = partial(head.summaries, baseline=baseline)
     schema = _with_targets(schema, names, head)
-    encoding = known or _learned(schema, found, task, head, summarise, preparation.first_rules)
-    encoder = Encoder(encoding, head, weighting)
+    encoding = known or learn_encoding(schema, found, task, preparation.first_rules)
+    if not (known or preparation.first_rules):
+        targets = head.summaries(head.encode(found.target.sample), baseline)
+        encoding = with_periods(with_ranks(encoding, found, task), found, targets)
+    (shared,) = scheduler.keep([constant("encoding", (encoding, head, weighting))])
 
-    # A model that carries on takes its statistics anew, since these rows may be behind its own.
-    is_new = not (known or preparation.first_rules)
-    columns = many_valued(encoding) if is_new else list(encoding.statistics)
-    folds = None
-    if columns and not task.open_ended:
-        coded = replace(encoder, encoding=replace(encoding, ranks=Ranks.none()))
-        encoding, folds = learn_statistics(
-            scheduler, coded.apply(scheduler, training), encoding, columns, summarise, split.seed
-        )
-        encoder = replace(encoder, encoding=encoding)
+    def encoded(rows: Partitions) -> Partitions:
+        row_bytes = 4 * (encoding.width + head.encoded_width + 2)
+        return replace(rows.map("encode", _encode, shared), row_bytes=row_bytes)
 
     # The loop shuffles within a partition, so only differences between them matter.
     shuffle = len(data) > 1 and preparation.filled(shuffle=found.is_ordered(len(data))).shuffle
-    training = replace(encoder, folds=folds).apply(scheduler, training)
+    training = encoded(training)
     if shuffle and will_train:
         announce("shuffle")
         training = shuffled(training, scheduler, preparation.seed, found.sparse_bytes)
     decided = replace(
         preparation, shuffle=shuffle, encoding=encoding, head=head, weighting=weighting
     )
-    held_out = held_out and encoder.apply(scheduler, held_out)
+    held_out = held_out and encoded(held_out)
     return Prepared(training, held_out, encoding, head, baseline, given is None, decided)
-
-
-def _learned(
-    schema: Schema, found: Survey, task: Task, head: Head, summarise: Summarise, first_rules: bool
-) -> Encoding:
-    encoding = learn_encoding(schema, found, task, first_rules)
-    if first_rules:
-        return encoding
-    targets = summarise(head.encode(found.target.sample))
-    return with_periods(with_ranks(encoding, found, task), found, targets)
 
 
 def _survey(
@@ -257,3 +242,13 @@ def _survey(
 def _with_targets(schema: Schema, names: list[str], head: Head) -> Schema:
     has_text = head.classes is not None and isinstance(head.classes[0], str)
     return schema.with_targets(names, CATEGORY if has_text else NUMBER)
+
+
+def _encode(rows: Rows, decided: tuple[Encoding, Head, Weighting]) -> Rows:
+    encoding, head, weighting = decided
+    y, weight = head.encode(rows.y), rows.weight
+    if weight is not None:
+        y = without_weightless(y, weight)
+    if weighting.by_class is not None:
+        weight = weighting.by_class[y] * (1 if weight is None else weight)
+    return Rows(encoding.encode(rows.x), y, None if weight is None else weight / weighting.mean)

@@ -95,7 +95,7 @@ def job_for(
 
     sizes = (recipe.replicas, recipe.batch_size, recipe.local_iterations)
     stops_early = settings.early_stopping and prepared.validation is not None
-    epochs = (recipe.max_epochs, recipe.extra_epochs if stops_early else 0)
+    epochs = (recipe.max_epochs, recipe.extra_epochs)
     plan = Plan.over(prepared.training.rows, *sizes, seed).for_epochs(*epochs)
     return Job(
         data=prepared.training,
@@ -155,6 +155,8 @@ def _recipe(
     if incremental:
         defaults |= INCREMENTAL
         given |= {"max_epochs": 1, "extra_epochs": 0}
+    if not settings.early_stopping or prepared.validation is None:
+        given["extra_epochs"] = 0  # Nothing would tell whether the fit still gains.
     if previous:
         defaults |= {name: getattr(previous.recipe, name) for name in KEPT}
     given |= {name: value for name, value in defaults.items() if given[name] == "auto"}

@@ -39,17 +39,14 @@ def encoded_rows(graph: Graph, encoding: Encoding, given: np.dtype, dtype: np.dt
     inputs = {name: graph.input(name, types[kind]) for name, kind in schema.kinds.items()}
     numbers = [_unmarked(inputs[name], schema) for name in schema.named(NUMBER, EMPTY)]
     numbers += [part for name in schema.named(DATE) for part in date_parts(inputs[name])]
-    parts, ranks = [], []
+    parts = []
     if numbers:
         matrix = _joined([number[:, None] for number in numbers], np.float64)
         parts = _scaled(matrix, encoding) + encoding.period_features(matrix)
-        ranks = _ranks(parts[0], encoding.ranks)
-    codes = {
-        name: _codes(inputs[name], vocabulary, schema)
-        for name, vocabulary in zip(schema.named(CATEGORY), encoding.vocabularies, strict=True)
-    }
-    parts += [graph.constant(table)[codes[name]] for name, table in encoding.statistics.items()]
-    return _joined(parts + ranks + [code[:, None] for code in codes.values()], dtype)
+        parts += _ranks(parts[0], encoding.ranks)
+    for name, vocabulary in zip(schema.named(CATEGORY), encoding.vocabularies, strict=True):
+        parts.append(_codes(inputs[name], vocabulary, schema)[:, None])
+    return _joined(parts, dtype)
 
 
 def _unmarked(numbers: Array, schema: Schema) -> Array:

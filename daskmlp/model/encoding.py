@@ -36,7 +36,6 @@ class Layout(NamedTuple):
     numbers: slice
     flags: slice
     periods: slice
-    statistics: slice
     ranks: slice
     codes: slice
 
@@ -59,8 +58,6 @@ class Encoding:
         If False, numbers pass through untouched and must not be missing.
     periods : tuple of Period
         One for each date column, or none at all.
-    statistics : dict of str to ndarray of shape (n_values + 1, n_statistics)
-        For some category columns, by name, what the targets are like under each code.
     ranks : Ranks
         Of some scaled numbers.
     """
@@ -72,7 +69,6 @@ class Encoding:
     vocabularies: tuple[Vocabulary, ...]
     enabled: bool = True
     periods: tuple[Period, ...] = ()
-    statistics: dict[str, np.ndarray] = field(default_factory=dict)
     ranks: Ranks = field(default_factory=Ranks.none)
 
     @classmethod
@@ -93,7 +89,6 @@ class Encoding:
             len(self.centre),
             len(self.flagged),
             len(self.periods) * len(periods.FEATURES),
-            sum(table.shape[1] for table in self.statistics.values()),
             len(self.ranks),
             len(self.vocabularies),
         )
@@ -104,10 +99,6 @@ class Encoding:
         """For each period, the number that is its date's time. Its day of the year comes next."""
         count = len(self.centre)
         return range(count - len(self.periods) * len(DATE_PARTS), count, len(DATE_PARTS))
-
-    def code_column(self, name: str) -> int:
-        """Return where a category column's code lies in an encoded row."""
-        return self.layout.codes.start + self.schema.named(CATEGORY).index(name)
 
     def period_features(self, numbers: Array) -> list[Array]:
         """Return each period's features, from unscaled rows of shape (n_rows, n_numbers)."""
@@ -142,15 +133,11 @@ class Encoding:
                 out[:, layout.flags] = np.isnan(values[:, self.flagged])
             if self.periods:
                 out[:, layout.periods] = np.hstack(self.period_features(values))
-        codes = {}
         for index, name in enumerate(self.schema.named(CATEGORY)):
             vocabulary, column = self.vocabularies[index], categories[index]
             if vocabulary.like_gaps and name in ReadAs.of(x).blanked:
                 column = _unblanked(name, vocabulary, column)
-            encoded[:, layout.codes.start + index] = codes[name] = _codes(name, vocabulary, column)
-        if self.statistics:
-            found = [table[codes[name]] for name, table in self.statistics.items()]
-            encoded[:, layout.statistics] = np.hstack(found)
+            encoded[:, layout.codes.start + index] = _codes(name, vocabulary, column)
         return encoded
 
     def stored(self) -> Stored:
@@ -165,7 +152,6 @@ class Encoding:
             "vocabularies": np.frombuffer(names, np.uint8),
             "enabled": self.enabled,
             "periods": [asdict(period) for period in self.periods],
-            "statistics": list(self.statistics.items()),  # A column's name is no name for an array.
             "ranks": asdict(self.ranks),
         }
 
@@ -177,7 +163,6 @@ class Encoding:
             "schema": Schema.restored(stored["schema"]),
             "vocabularies": tuple(Vocabulary(*known) for known in names),
             "periods": tuple(Period(**period) for period in stored["periods"]),
-            "statistics": dict(stored["statistics"]),
             "ranks": Ranks(**stored["ranks"]),
         }
         return cls(**stored | parts)
@@ -257,7 +242,7 @@ def _codes(name: str, vocabulary: Vocabulary, column: Coded) -> np.ndarray:
 
 
 def _describe_period(period: Period) -> str:
-    kept = ["the latest level"] * (period.eras > 1) + ["the season"] * period.seasonal
+    kept = ["the latest level"] * (period.eras > 1) + ["the month"] * period.seasonal
     last = np.datetime64(int(period.last), "D")
     return f"after {last}, only {', '.join([*kept, 'weekday'])} and hour"
 

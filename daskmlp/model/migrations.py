@@ -83,7 +83,6 @@ def _encoding(header: Tree, arrays: Arrays, head: Tree) -> Tree:
         "vocabularies": np.frombuffer(json.dumps(vocabularies).encode(), np.uint8),
         "enabled": features["enabled"],
         "periods": [],
-        "statistics": [],
         "ranks": dict.fromkeys(("columns", "knots", "places", "stops"), np.zeros(0, np.int64)),
         **{name: arrays[f"features.{name}"] for name in ("centre", "factor", "flagged")},
     }

@@ -15,6 +15,8 @@ from daskmlp.model.blocks import Weights
 _QUINTICS = ((7.9424, -22.2873, 15.8239), (3.5874, -2.5843, 0.4893), (2.6602, -1.9128, 0.4192))
 # Puts the rate on AdamW's scale.
 _MATRIX_STEP = 0.25
+# Of a smaller matrix, the fourth powers that bound it may underflow.
+_LEAST_BOUND = 1e-7
 _BETA_2, _EPSILON = 0.97, 1e-9
 # For each group of arrays, its share of the rate and of the weight decay.
 _SHARES = {
@@ -22,7 +24,7 @@ _SHARES = {
     "output": (0.4, 0.35),
     "offset": (0.6, 0.0),
     "gain": (1.2, 0.15),
-    "table": (1.7, 1.5),
+    "table": (3.0, 1.5),
     "curve": (3.5, 0.06),
     "detail": (1.0, 1.2),
 }
@@ -74,7 +76,7 @@ def orthogonalised(matrix: Array) -> Array:
         return (a * identity + b * gram + c * (gram @ gram)) @ matrix, None
 
     # This bounds the largest singular value more tightly than the matrix's own norm does.
-    bound = jnp.sum((matrix @ matrix.T) ** 2) ** 0.25 + _EPSILON
+    bound = jnp.sum((matrix @ matrix.T) ** 2) ** 0.25 + _LEAST_BOUND
     # A scan is compiled once, where a loop would be for each turn.
     return lax.scan(apply, matrix / bound, np.array(_QUINTICS, matrix.dtype))[0]
 

@@ -190,8 +190,7 @@ class AdamW(Optimizer):
 class Muon(Optimizer):
     """Orthogonalised momentum for the hidden layers' weights, and Adam for all the rest.
 
-    A step costs about as much as 3 more rows for each unit of a layer, so it suits batches of
-    some hundreds or more.
+    With layers of 128 units, a step costs as much as 400 more rows, so it suits large batches.
 
     Parameters
     ----------

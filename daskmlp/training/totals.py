@@ -18,9 +18,11 @@ MEANS: dict[Loss, Callable[[np.ndarray], np.ndarray]] = {
     "mse": linear,
 }
 TOLERANCE = 0.02
-MAX_PASSES = 4
-# The total of an output with less than so many rows' worth is mostly luck.
-LEAST_TOTAL = 20
+MAX_PASSES = 8
+# Among many outputs, one with less than so many rows' worth is not worth another pass.
+LEAST_TOTAL = 50
+# Keeps the shift of an output that never occurs finite.
+NUDGE = 0.01
 
 
 def sums(loss: Loss, logits: np.ndarray, targets: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -34,11 +36,12 @@ def correction(loss: Loss, totals: np.ndarray) -> tuple[np.ndarray, bool]:
     predicted, actual, weight = totals
     if loss == "mse":
         return (actual - predicted) / weight, True
-    shift = np.log((actual + 1) / (predicted + 1))
+    shift = np.log((actual + NUDGE) / (predicted + NUDGE))
     if loss == "poisson":
         return shift, True
     if loss == "log":
-        shift -= np.log((weight - actual + 1) / (weight - predicted + 1))
-    error = abs(shift[actual >= LEAST_TOTAL]).max(initial=0)
+        shift -= np.log((weight - actual + NUDGE) / (weight - predicted + NUDGE))
+    least = min(LEAST_TOTAL, np.sort(actual)[-2:][0])
+    error = abs(shift[(actual >= least) & (actual > 0)]).max(initial=0)
     # Rows that are predicted with confidence barely move, so a shift falls short.
     return shift * (error > TOLERANCE), bool(error < 1.5 * TOLERANCE)

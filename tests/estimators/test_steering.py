@@ -1,4 +1,4 @@
-"""What the fit decides from the data: how long to train, the totals, dates and statistics."""
+"""What the fit decides from the data: how long to train, the totals, and dates."""
 
 import numpy as np
 import onnxruntime
@@ -7,11 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from daskmlp import MLPClassifier, MLPRegressor
-from daskmlp.data.inputs import Inputs
-from daskmlp.data.preparation import Preparation, prepare
-from daskmlp.execution.threads import Threads
 from daskmlp.export import to_onnx
-from daskmlp.model.heads.base import Task
 
 N = 6000
 SMALL = {"hidden_layer_sizes": (64, 64), "members": 1, "random_state": 0}
@@ -49,7 +45,7 @@ def test_predictions_add_up_to_rare_targets(loss, rng):
     X = rng.normal(size=(N, 4))
     y = (rng.random((N, 2)) < np.exp(X[:, :2] - 4.6)).astype(int)
     weight = rng.random(N)
-    # Heavy dropout and one epoch leave the totals far out, were they not set.
+    # Heavy dropout and few epochs leave the totals far out, were they not set.
     settings = SMALL | {"dropout": 0.6, "max_epochs": 3}
     if loss == "flags":
         predicted = MLPClassifier(**settings).fit(X, y, weight).predict_proba(X)
@@ -112,28 +108,16 @@ def test_onnx_treats_later_dates_alike(rng, tmp_path):
     assert_allclose(found, model.predict(rows), atol=1e-4)
 
 
-@pytest.mark.parametrize("carries_on", [False, True])
-def test_a_rows_target_statistic_knows_its_group_but_not_its_own_label(
-    carries_on, rng, monkeypatch
-):
-    monkeypatch.setattr("daskmlp.execution.sizes.PARTITION_ROWS", 1000)
-    shops = rng.integers(1000, size=N)
-    effect, own = rng.normal(size=1000)[shops], rng.normal(size=N)
-    inputs = Inputs(pd.DataFrame({"shop": pd.Categorical(shops)}), effect + own)
-    scheduler, task = Threads(), Task("squared_error")
-    how = Preparation(held_out=0, shuffle=False)
-    prepared = prepare(scheduler, inputs, task, how)
-    if carries_on:
-        prepared = prepare(scheduler, inputs, task, how.filled(encoding=prepared.encoding))
-    column = prepared.encoding.layout.statistics.start
-    trained_on = np.concatenate([r.x[:, column] for r in scheduler.stream(prepared.training.parts)])
-    scheduler.close()
-    assert np.corrcoef(trained_on, effect)[0, 1] > 0.8
-    assert abs(np.corrcoef(trained_on, own)[0, 1]) < 0.04
+@pytest.mark.parametrize("positives", [6, 24])
+def test_a_handful_of_positives_add_up_though_validation_has_none(positives, rng):
+    X = pd.DataFrame({"x": rng.normal(size=N), "id": pd.Categorical(rng.integers(600, size=N))})
+    y = np.arange(N) < positives
+    model = MLPClassifier(**SMALL, max_epochs=8).fit(X, y, validation_data=(X[-99:], y[-99:]))
+    assert model.predict_proba(X)[:, 1].sum() == pytest.approx(positives, rel=0.03)
 
-    # In prediction, it is the shrunken mean of all rows.
-    groups = pd.Series(inputs.y - inputs.y.mean()).groupby(shops)
-    expected = groups.transform("sum") / (groups.transform("size") + 10)
-    known = groups.transform("size") >= 3
-    predicted_with = prepared.encoding.encode(inputs.X)[:, column]
-    assert np.corrcoef(predicted_with[known], expected[known])[0, 1] == pytest.approx(1, abs=1e-6)
+
+def test_a_trend_is_not_taken_for_a_season(rng):
+    X, y, X_later, _ = dated(rng, 1000, lambda day: day / 200)
+    model = MLPRegressor(**SMALL).fit(X, y)
+    assert "only the latest level, weekday" in model.to_model().encoding.uses()["day"]
+    assert model.predict(X_later).mean() == pytest.approx(4.69, abs=0.35)

@@ -6,7 +6,7 @@ from daskmlp import MLPArchitecture, MLPTrainer, MultilayerPerceptron, Muon
 from daskmlp.training.muon import orthogonalised
 
 
-@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+@pytest.mark.parametrize("scale", [1e-5, 1, 1e6])
 @pytest.mark.parametrize("shape", [(5, 9), (9, 5), (1, 4), (40, 40)])
 def test_singular_values_go_to_about_one_and_the_vectors_stay(shape, scale):
     left, _, right = np.linalg.svd(np.random.default_rng(0).normal(size=shape), False)
@@ -16,7 +16,9 @@ def test_singular_values_go_to_about_one_and_the_vectors_stay(shape, scale):
     assert_allclose(np.diag(inner), 1, atol=0.3)
 
 
-def test_no_gradient_is_no_step():
+def test_a_vanishing_gradient_gives_a_bounded_step():
+    for scale in np.geomspace(1e-20, 1e-5, 31):
+        assert np.linalg.norm(orthogonalised(np.full((128, 128), scale, "float32")), 2) < 1.3
     assert not np.asarray(orthogonalised(np.zeros((3, 4), "float32"))).any()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -21,8 +21,6 @@ Sums = dict[str, Any]
 #: Plain Python values, by name.
 Metrics = dict[str, Any]
 
-#: `Head.summaries`, as a function of the encoded targets alone.
-Summarise = Callable[[np.ndarray], np.ndarray]
 
 LABEL_LOSS = "log_loss"
 MAX_SUMMARIES = 6
