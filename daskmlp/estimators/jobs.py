@@ -61,11 +61,8 @@ def job_for(
     incremental : bool
         Whether this is ``partial_fit``: one epoch at a constant rate.
     """
-    head, seed, is_first = (
-        prepared.head,
-        prepared.preparation.seed,
-        prepared.preparation.first_rules,
-    )
+    head, seed = prepared.head, prepared.preparation.seed
+    is_first = prepared.preparation.first_rules
     embedding = _embedding(prepared, settings, decisions)
     if decisions.recipe:
         recipe = Recipe(**decisions.recipe)
@@ -97,27 +94,27 @@ def job_for(
     stops_early = settings.early_stopping and prepared.validation is not None
     epochs = (recipe.max_epochs, recipe.extra_epochs)
     plan = Plan.over(prepared.training.rows, *sizes, seed).for_epochs(*epochs)
+    if previous:
+        start = previous.snapshot
+    else:
+        start = members.untrained(architecture, recipe.members, prepared.baseline, seed)
+    warmup, smoothing = (FIRST_WARMUP, FIRST_SMOOTHING) if is_first else (WARMUP, 0)
+    rates = (Rates.of(own, program.dtype, dropout, smoothing) for own, dropout in tempered)
     return Job(
         data=prepared.training,
         target_width=head.encoded_width,
         program=program,
         strategy=UpdatesStrategy(optimizer, outer_momentum=recipe.outer_momentum),
         plan=plan,
-        start=previous.snapshot
-        if previous
-        else members.untrained(architecture, recipe.members, prepared.baseline, seed),
-        rates=tuple(
-            Rates.of(o, program.dtype, dropout, FIRST_SMOOTHING) for o, dropout in tempered
-        ),
+        start=start,
+        rates=tuple(rates),
         decisions=replace(
             decisions.with_code(program.own_code),
             preparation=prepared.preparation,
             recipe=asdict(recipe),
             embedding=[block.stored() for block in embedding],
         ),
-        schedule=Schedule()
-        if incremental
-        else Schedule(FIRST_WARMUP if is_first else WARMUP, decay=True),
+        schedule=Schedule() if incremental else Schedule(warmup, decay=True),
         stopping=Stopping(settings.n_iter_no_change if stops_early else None, settings.tol),
         validation=prepared.validation,
         validate_every=math.ceil(len(plan.first_round) / rules.checks(recipe.max_epochs)),

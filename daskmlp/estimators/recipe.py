@@ -109,6 +109,7 @@ class Recipe:
         replicas = min(work.rows, pick("replicas", auto_replicas(for_a_member, epochs)))
         batch_size = pick("batch_size", auto_batch_size(work, replicas))
         steps = epochs * math.ceil(work.rows / replicas / batch_size)
+        extra_epochs = auto_extra_epochs(work, epochs) if given["max_epochs"] == "auto" else 0
         recipe = cls(
             epochs,
             replicas,
@@ -121,10 +122,7 @@ class Recipe:
             work.optimizer,
             # Given replicas promise the same model on any cluster.
             pick("members", auto_members(work, replicas) if given["replicas"] == "auto" else 1),
-            pick(
-                "extra_epochs",
-                auto_extra_epochs(work, epochs) if given["max_epochs"] == "auto" else 0,
-            ),
+            pick("extra_epochs", extra_epochs),
             work.layers,
         )
         logger.info("Chose %s for %s", recipe, work)

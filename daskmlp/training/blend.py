@@ -56,6 +56,10 @@ class Blend:
         total = np.einsum("m,mro->ro", self.shares.astype(members.dtype), members)
         return total + self.offset.astype(members.dtype)
 
+    def shifted(self, by: np.ndarray) -> Blend:
+        """Return this blend with more added to its logits."""
+        return replace(self, shift=self.shift + by)
+
     def candidates(self, steers: bool) -> list[Blend]:
         """Return this blend, and then those near it if it `steers`."""
         shares, scale = [self.shares], self.shares.sum()

@@ -102,9 +102,7 @@ class Iterations:
             sums = self._summed("totals", evaluation.output_totals, feeds, program, blend, states)
             (found,) = self._scheduler.stream([sums], self._hints)
             shift, is_enough = totals.correction(job.program.loss, found)
-            snapshot = replace(
-                snapshot, blend=replace(snapshot.blend, shift=snapshot.blend.shift + shift)
-            )
+            snapshot = replace(snapshot, blend=snapshot.blend.shifted(shift))
             if is_enough:
                 break
         if not self._validation:

@@ -31,6 +31,7 @@ def train(job: Job, run: Run) -> Progress:
                         break
                     later = progress.after(job, state, monitor.seconds)
                     if later.finished and job.steers:
+                        results.close()  # Or the totals would queue behind needless iterations.
                         later = later.ending_with(iterations.with_totals(later.result))
                     progress = later
                     checkpoints.save_if_due(job.decisions, progress)
