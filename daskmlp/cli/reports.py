@@ -18,6 +18,7 @@ MAX_PRINTED_COLUMNS = 40
 def describe(model: Model) -> dict[str, object]:
     """Return the facts about a model: its network, and an estimator's columns and training."""
     from daskmlp.estimators.record import TrainingRecord
+    from daskmlp.model.uses import uses
 
     architecture = model.network.architecture
     facts: dict[str, object] = {"model": model.kind, "network": architecture.summary}
@@ -28,7 +29,7 @@ def describe(model: Model) -> dict[str, object]:
     checked = [r["validation_loss"] for r in record.history if r["validation_loss"] is not None]
     return facts | {
         "features": model.schema.kinds or model.schema.width,
-        "columns": model.encoding.uses() if model.schema.names else None,
+        "columns": uses(model.encoding) if model.schema.names or model.encoding.sparse else None,
         "target": model.schema.target_names or None,
         "classes": None if model.classes is None else model.classes.tolist(),
         "recipe": model.training["recipe"],

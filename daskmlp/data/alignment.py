@@ -12,7 +12,8 @@ from daskmlp.data.rows import count_rows, join
 from daskmlp.execution.chunks import Chunks
 from daskmlp.execution.graphs import constant, task
 from daskmlp.execution.scheduler import Scheduler
-from daskmlp.model.tables import Matrix, take
+from daskmlp.model.sparse import SparseFrame
+from daskmlp.model.tables import Matrix, is_sparse, take
 
 
 def realigned(chunks: Chunks, rows: Sequence[int]) -> Chunks:
@@ -63,7 +64,7 @@ def staged(scheduler: Scheduler, inputs: dict[str, Chunks]) -> dict[str, Chunks]
 
 
 def measured(scheduler: Scheduler, inputs: dict[str, Chunks]) -> dict[str, Chunks]:
-    """Count the rows, and a frame's bytes, in the chunks whose lengths are not known."""
+    """Count the rows, and their bytes, in the chunks whose lengths are not known."""
     unknown = {name: chunks for name, chunks in inputs.items() if chunks.rows is None}
     if not unknown:
         return inputs
@@ -75,13 +76,17 @@ def measured(scheduler: Scheduler, inputs: dict[str, Chunks]) -> dict[str, Chunk
     return inputs
 
 
-def frame_bytes(frame: pd.DataFrame) -> int:
-    """Return the memory that a frame's values take. Dask's figure is a random estimate."""
-    return int(frame.memory_usage(index=False, deep=True).sum())
+def real_bytes(values: Matrix) -> int:
+    """Return the memory that a frame or sparse rows take. Dask's figure is a random estimate."""
+    if isinstance(values, pd.DataFrame):
+        return int(values.memory_usage(index=False, deep=True).sum())
+    if isinstance(values, SparseFrame):
+        return real_bytes(values.dense) + real_bytes(values.matrix)
+    return 8 * values.nnz if is_sparse(values) else getattr(values, "nbytes", 0)
 
 
 def _measure(chunk: Matrix) -> tuple[int, int]:
-    return count_rows(chunk), frame_bytes(chunk) if isinstance(chunk, pd.DataFrame) else 0
+    return count_rows(chunk), real_bytes(chunk)
 
 
 def _size(*values: Matrix) -> int:

@@ -66,6 +66,8 @@ def check_labeled(rows: Rows, origin: Origin, has_labels: bool) -> Rows:
     y = rows.y
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported, but y holds some.")
+    if y.dtype == object and isinstance(y.flat[0], list | np.ndarray):
+        raise ValueError("y holds lists. Give each number a column, as np.stack(y) does.")
     what = "A label is missing (NaN)" if has_labels else "A target is missing (NaN)"
     fix = "Drop the rows that have none."
     if has_labels:

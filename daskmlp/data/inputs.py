@@ -13,7 +13,7 @@ from daskmlp.execution.chunks import is_array
 from daskmlp.model import tables
 from daskmlp.model.tables import Data, is_frame, is_lazy
 
-MAX_COLUMNS = 200_000
+MAX_COLUMNS, MAX_SPARSE_COLUMNS = 200_000, 2**24
 _UNORDERED = re.compile(r"JOIN|AGGREGATE|UNIQUE|SORT|\.(shuffle|sample)")
 
 
@@ -64,15 +64,19 @@ class Inputs(NamedTuple):
             names = [self.y.name] if hasattr(self.y, "index") else []
         return names if all(isinstance(name, str) for name in names) else []
 
-    def checked(self) -> dict[str, Data]:
+    def checked(self, stays_sparse: bool = False) -> dict[str, Data]:
         """Check all that shapes tell without computing anything; return what is given, by name."""
         if self.X.ndim < 2:
             raise ValueError(
                 f"X must have shape (n_rows, n_features), but it has {self.X.ndim} dimension(s). "
                 "Reshape your data with X.reshape(-1, 1) if it is a single feature."
             )
-        if not 0 < (width := tables.width_of(self.X)) <= MAX_COLUMNS:
-            raise ValueError(f"X has {width} columns; daskmlp takes from 1 to {MAX_COLUMNS:,}.")
+        width = tables.width_of(self.X)
+        if not 0 < width <= (MAX_SPARSE_COLUMNS if stays_sparse else MAX_COLUMNS):
+            raise ValueError(
+                f"X has {width} columns; daskmlp takes from 1 to {MAX_COLUMNS:,}. MLPClassifier "
+                f"and MLPRegressor take up to {MAX_SPARSE_COLUMNS:,} sparse ones."
+            )
         if self.y is not None and self.y.ndim not in (1, 2):
             raise ValueError(
                 "y must hold the targets themselves, in shape (n_rows,) or (n_rows, n_targets)."

@@ -7,14 +7,14 @@ runs, so all inputs must come out of one and the same run of it.
 import re
 from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
 
-from daskmlp.data.rows import OTHER_ORDERS
+from daskmlp.data.digests import digest_of
+from daskmlp.data.rows import OTHER_ORDERS, Rows
 from daskmlp.execution.chunks import Chunks, is_array, is_own
 from daskmlp.execution.graphs import task, task_names
 from daskmlp.execution.scheduler import Scheduler
-from daskmlp.model.tables import Data, Matrix, dense, is_lazy
+from daskmlp.model.tables import Data, Matrix, flattened, is_lazy
 
 _SHUFFLE = re.compile(r"(task|simple|disk|p2p)shuffle|shuffle-(transfer|barrier)|hash.?join|zpartd")
 _FROM_FRAME = re.compile(r"values|to_dask_array|fused")
@@ -67,8 +67,6 @@ def _check_sorted_indexes(inputs: list[Data]) -> None:
             raise ValueError(OTHER_ORDERS)
 
 
-def _order(chunk: Matrix) -> int:
-    """Return a number that depends on which rows a chunk has, and on their order."""
-    frame = chunk if hasattr(chunk, "iloc") else pd.DataFrame(dense(chunk))
-    rows = pd.util.hash_pandas_object(frame, index=False).to_numpy()
-    return int(rows @ np.arange(1, len(rows) + 1, dtype=np.uint64))
+def _order(chunk: Matrix) -> str:
+    """Return a hash that depends on which rows a chunk has, and on their order."""
+    return digest_of(Rows(flattened(chunk.to_frame() if isinstance(chunk, pd.Series) else chunk)))

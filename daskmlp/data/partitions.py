@@ -10,15 +10,16 @@ from itertools import accumulate, pairwise
 
 from dask.delayed import Delayed
 
-from daskmlp.data.alignment import cut_up, frame_bytes, measured, realigned, staged
+from daskmlp.data.alignment import cut_up, measured, real_bytes, realigned, staged
 from daskmlp.data.inputs import Inputs, agreed_rows
 from daskmlp.data.pairing import check_pairing
-from daskmlp.data.rows import Rows, count_rows, join_rows
+from daskmlp.data.rows import Rows, check_indexes, count_rows, join_rows
 from daskmlp.execution import sizes
 from daskmlp.execution.chunks import lazy_chunks
 from daskmlp.execution.graphs import task
 from daskmlp.execution.scheduler import Scheduler
-from daskmlp.model.tables import Data, Matrix, is_frame, is_lazy
+from daskmlp.model.schema import Schema
+from daskmlp.model.tables import Data, Matrix, flattened, is_frame, is_lazy
 
 # Rows of so many times the size of as many numbers hold long text.
 HEAVY_TEXT = 16
@@ -123,6 +124,7 @@ def partition(
     scheduler: Scheduler,
     inputs: Inputs,
     layout: Layout | None = None,
+    schema: Schema | None = None,
     *,
     resize: bool = True,
     min_rows: int = 1,
@@ -138,6 +140,8 @@ def partition(
         The rows, in any form.
     layout : Layout, optional
         How the same rows were cut before.
+    schema : Schema, optional
+        Tells of vectors, and of columns that stay sparse.
     resize : bool
         Whether to join small chunks of a lazy `X` and split large ones.
     min_rows : int
@@ -145,25 +149,36 @@ def partition(
     stage : bool
         Whether to keep costly chunks even if their sizes are known. One pass gains nothing.
     """
-    given, layout = inputs.unwrapped(resize).checked(), layout or Layout()
-    row_bytes = sum(_row_bytes(values) for values in given.values())
-    remote = scheduler.resources.remote
+    is_sparse = bool(schema and schema.n_sparse)
+    given, layout = inputs.unwrapped(resize).checked(is_sparse), layout or Layout()
+    widths = {name: _row_bytes(values) for name, values in given.items()}
+    if schema and (is_sparse or schema.vectors):
+        widths["X"] = 8 * len(schema.dense_names) + 4 * len(schema.number_names) + 4
+    row_bytes, remote = sum(widths.values()), scheduler.resources.remote
 
     lazy = lazy_chunks({name: values for name, values in given.items() if is_lazy(values)}, remote)
     check_pairing(scheduler, given, lazy)
     for name, chunks in lazy.items():
-        largest = max(chunks.rows or [0]) * _row_bytes(given[name])
-        scheduler.check_memory(largest, f"A chunk of {name}")
+        scheduler.check_memory(max(chunks.rows or [0]) * widths[name], f"A chunk of {name}")
+    if is_sparse and "X" in lazy:
+        lazy["X"] = replace(lazy["X"], rows=None)  # Only counting tells what its chunks take.
+    elif is_sparse:
+        for other in given.values():
+            check_indexes(given["X"], other)
+        given["X"] = flattened(given["X"])
     if stage or any(chunks.rows is None for chunks in lazy.values()):
         lazy = measured(scheduler, staged(scheduler, lazy))
     total = agreed_rows(
         {n: sum(lazy[n].rows or []) if n in lazy else count_rows(v) for n, v in given.items()}
     )
 
-    if layout.weighs_text and is_frame(given["X"]):
-        size = lazy["X"].nbytes if "X" in lazy else frame_bytes(given["X"])
+    if is_sparse or (layout.weighs_text and is_frame(given["X"])):
+        size = lazy["X"].nbytes if "X" in lazy else real_bytes(given["X"])
+        if is_sparse:
+            row_bytes += size // total
         # Ordinary text is left out, so that the same rows are cut alike however they are held.
-        row_bytes = size // total if size > HEAVY_TEXT * row_bytes * total else row_bytes
+        elif size > HEAVY_TEXT * row_bytes * total:
+            row_bytes = size // total
 
     chunk_rows = (lazy["X"].rows or []) if "X" in lazy else [total]
     rows = [count for count in chunk_rows if count]

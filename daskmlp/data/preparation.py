@@ -8,11 +8,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from dask.delayed import Delayed
 
 from daskmlp.data.checks import mean_weight, total_weight
 from daskmlp.data.fingerprints import Fingerprint, check_same, fingerprint
 from daskmlp.data.inputs import Inputs
-from daskmlp.data.learning import kinds_in_text, learn_encoding, with_periods, with_ranks
+from daskmlp.data.inspection import schema_of
+from daskmlp.data.learning import kinds_in_text, learn_encoding, pruning, with_periods, with_ranks
 from daskmlp.data.partitions import Partitions, partition
 from daskmlp.data.rows import Rows, without_weightless
 from daskmlp.data.shuffle import shuffled
@@ -155,10 +157,14 @@ def prepare(
     if known:
         missing = dict.fromkeys([*known.schema.missing, *ReadAs.of(inputs.X).missing])
         known = replace(known, schema=replace(known.schema, missing=tuple(missing)))
-    schema = known.schema if known else Schema.of(inputs.X)
+    schema = known.schema if known else schema_of(scheduler, inputs.X)
+    if preparation.first_rules:
+        schema = replace(schema, is_sparse=False)
     names = schema.target_names if known else inputs.target_names
     layouts = iter(preparation.fingerprints or ())
-    data = partition(scheduler, inputs.with_targets(names), next(layouts, None), min_rows=MIN_ROWS)
+    data = partition(
+        scheduler, inputs.with_targets(names), next(layouts, None), schema, min_rows=MIN_ROWS
+    )
     if known and preparation.fingerprints:
         # Other data may not fit the schema at all, so this comes before the survey.
         check_same(preparation.fingerprints[:1], [scheduler.compute(fingerprint(data))])
@@ -166,18 +172,21 @@ def prepare(
     if validation:
         validation = validation.unwrapped()
         schema.admit(validation.X)
-        given = partition(scheduler, validation.with_targets(names), next(layouts, None))
+        given = partition(scheduler, validation.with_targets(names), next(layouts, None), schema)
         if given.weights and not scheduler.compute(total_weight(given)):
             raise ValueError("All validation weights are zero; at least one must be positive.")
 
     preparation = preparation.filled(held_out=auto_fraction(data))
     split = Split(0.0 if given else preparation.held_out or 0.0, preparation.seed)
-    found, held_out, preparation = _survey(scheduler, data, given, split, schema, task, preparation)
+    prune = pruning(schema, task, scheduler.resources.memory_limit, preparation.first_rules)
+    surveyed = partial(survey, data, split, has_labels=task.has_labels, prune=prune)
+    first_survey = surveyed(schema, weightless=preparation.first_rules)
+    found, held_out, preparation = _survey(scheduler, first_survey, data, given, split, preparation)
     training = split.training(data)
     mean_weight(found.weight, training.total_rows)  # With no weight, nothing was surveyed.
     if not (known or preparation.first_rules) and (changed := kinds_in_text(schema, found)):
         schema = schema.with_columns(changed)
-        found = scheduler.compute(survey(data, split, schema, task.has_labels, weightless=False))
+        found = scheduler.compute(surveyed(schema, weightless=False))
     if given:
         held_out = given.checked(partial(check_rows, schema=schema, has_labels=task.has_labels))
 
@@ -190,18 +199,24 @@ def prepare(
         weighting = Weighting(by_class, mean_weight(total, training.total_rows))
     baseline = head.baseline(observed, weighting.by_class)
     schema = _with_targets(schema, names, head)
-    encoding = known or learn_encoding(schema, found, task, preparation.first_rules)
+    encoding = known or learn_encoding(
+        schema, found, training.total_rows, task, preparation.first_rules
+    )
     if not (known or preparation.first_rules):
         targets = head.summaries(head.encode(found.target.sample), baseline)
         encoding = with_periods(with_ranks(encoding, found, task), found, targets)
     (shared,) = scheduler.keep([constant("encoding", (encoding, head, weighting))])
 
     def encoded(rows: Partitions) -> Partitions:
-        row_bytes = 4 * (encoding.width + head.encoded_width + 2)
+        values = encoding.width
+        if encoding.sparse:  # Each value then has its column's number beside it.
+            values = 2 * (encoding.dense_width + encoding.sparse_entries)
+        row_bytes = 4 * (values + head.encoded_width + 2)
         return replace(rows.map("encode", _encode, shared), row_bytes=row_bytes)
 
     # The loop shuffles within a partition, so only differences between them matter.
-    shuffle = len(data) > 1 and preparation.filled(shuffle=found.is_ordered(len(data))).shuffle
+    is_ordered = found.is_ordered(len(data), preparation.first_rules)
+    shuffle = len(data) > 1 and preparation.filled(shuffle=is_ordered).shuffle
     training = encoded(training)
     if shuffle and will_train:
         announce("shuffle")
@@ -215,17 +230,16 @@ def prepare(
 
 def _survey(
     scheduler: Scheduler,
+    surveyed: Delayed,
     data: Partitions,
     given: Partitions | None,
     split: Split,
-    schema: Schema,
-    task: Task,
     preparation: Preparation,
 ) -> tuple[Survey, Partitions | None, Preparation]:
     """Return a survey of the training rows, the held-out rows, and the fingerprints."""
     held_out = split.validation(data)
     # One graph, so one read: the survey, the digests, and the held-out rows of every partition.
-    results = [survey(data, split, schema, task.has_labels, preparation.first_rules)]
+    results = [surveyed]
     if preparation.fingerprints is not None:
         results += [fingerprint(rows) for rows in (data, given) if rows]
     gathered = held_out.parts if held_out and scheduler.has_room(held_out.nbytes) else []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import scipy.sparse
 from dask.sizeof import sizeof
 
 from daskmlp.model import tables
+from daskmlp.model.sparse import SparseFrame
 from daskmlp.model.tables import Matrix
 
 OTHER_ORDERS = (
@@ -44,7 +45,7 @@ class Rows:
     def of(cls, x: Matrix, y: Matrix = None, weight: Matrix = None) -> Rows:
         """Join raw chunks: image-like rows are flattened, and targets become arrays."""
         for other in (y, weight):
-            _check_indexes(x, other)
+            check_indexes(x, other)
         x = tables.flattened(x)
         return cls(
             scipy.sparse.csr_array(x) if tables.is_sparse(x) else x,
@@ -93,14 +94,18 @@ def join(*parts: Matrix) -> Matrix:
         return first
     if isinstance(first, pd.DataFrame | pd.Series):
         return pd.concat(parts)
+    if isinstance(first, SparseFrame):
+        dense, matrix = (join(*(getattr(part, n) for part in parts)) for n in ("dense", "matrix"))
+        return replace(first, dense=dense, matrix=matrix)
     if tables.is_sparse(first):
         return scipy.sparse.vstack([part.tocsr() for part in parts], format="csr")
     return np.concatenate(parts)
 
 
-def _check_indexes(first: Matrix, second: Matrix) -> None:
+def check_indexes(first: Matrix, second: Matrix) -> None:
     """Refuse two frames whose indexes show the same rows in two orders."""
-    if not (hasattr(first, "iloc") and hasattr(second, "iloc")) or first.index.equals(second.index):
+    are_frames = all(isinstance(part, pd.DataFrame | pd.Series) for part in (first, second))
+    if not are_frames or first.index.equals(second.index):
         return
     left, right = (np.sort(pd.util.hash_pandas_object(part.index)) for part in (first, second))
     if np.array_equal(left, right):

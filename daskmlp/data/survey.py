@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,8 @@ from daskmlp.data.split import Split
 from daskmlp.data.tallies import Moments, Tally
 from daskmlp.data.targets import TargetSurvey
 from daskmlp.execution.graphs import task, tree
-from daskmlp.model.reading import read_rows
+from daskmlp.model.frame_texts import from_texts
+from daskmlp.model.reading import Typed, read_rows
 from daskmlp.model.schema import Schema
 from daskmlp.model.tables import Matrix, dense, is_sparse, take
 
@@ -26,6 +28,11 @@ SAMPLE_VALUES = 1_500_000
 SAMPLE_ROWS = (200, 20_000)
 # So does the test for order, from each partition.
 ORDER_VALUES = 250_000
+# Long vectors must not leave too few rows to rank the other numbers by.
+SAMPLE_ROWS_WITH_VECTORS = 2000
+
+#: Given a tally for each column, returns them cut down to a bounded size.
+Prune = Callable[[list[Tally]], list[Tally]]
 
 
 @dataclass(frozen=True)
@@ -42,8 +49,9 @@ class Survey:
         Which of them lack a value somewhere.
     moments : Moments
         Of some rows from each partition.
-    categories : list of Tally
-        One for each category column.
+    tallies : list of Tally
+        One for each category column. Then, if columns stay sparse, one of those: how many values
+        each has, with their squares as the weight.
     target : TargetSurvey
         The labels or targets.
     weight : float
@@ -57,7 +65,7 @@ class Survey:
     high: np.ndarray
     has_missing: np.ndarray
     moments: Moments
-    categories: list[Tally]
+    tallies: list[Tally]
     target: TargetSurvey
     weight: float
     sparse_bytes: int
@@ -70,45 +78,63 @@ class Survey:
             np.fmax(self.high, other.high),
             self.has_missing | other.has_missing,
             self.moments.merge(other.moments),
-            [a.merge(b) for a, b in zip(self.categories, other.categories, strict=True)],
+            [a.merge(b) for a, b in zip(self.tallies, other.tallies, strict=True)],
             self.target.merge(other.target),
             self.weight + other.weight,
             self.sparse_bytes + other.sparse_bytes,
         )
 
-    def is_ordered(self, partitions: int) -> bool:
+    def is_ordered(self, partitions: int, first_rules: bool = False) -> bool:
         """Tell whether partitions differ in any column. Order inside one never matters."""
         if self.target.is_ordered(partitions) or self.moments.is_ordered(partitions):
             return True
-        return any(tally.is_ordered(partitions) for tally in self.categories)
+        if any(tally.is_ordered(partitions) for tally in self.tallies):
+            return True
+        return not first_rules and any(tally.is_grouped(partitions) for tally in self.tallies)
+
+    def __sizeof__(self) -> int:
+        return getattr(self.sample, "nbytes", 0) + sum(map(sys.getsizeof, self.tallies))
 
 
 def survey(
-    data: Partitions, split: Split, schema: Schema, has_labels: bool, weightless: bool
+    data: Partitions, split: Split, schema: Schema, has_labels: bool, weightless: bool, prune: Prune
 ) -> Delayed:
     """Build the pass; it computes to a `Survey` of the rows that `split` leaves for training.
 
     Rows of weight 0 count as absent, unless `weightless` ones are asked for.
     """
     wanted = np.clip(SAMPLE_VALUES // max(1, len(schema.number_names)), *SAMPLE_ROWS)
+    wanted = max(wanted, SAMPLE_ROWS_WITH_VECTORS) if schema.vectors else wanted
     share = float(wanted / data.total_rows)
     settings: dict = {"split": split, "schema": schema, "has_labels": has_labels, "share": share}
-    settings["weightless"] = weightless
+    settings |= {"weightless": weightless, "prune": prune}
     parts = [
         task("statistics", _survey_rows, part, index=index, origin=origin, **settings)
         for index, (part, origin) in enumerate(zip(data.parts, data.origins, strict=True))
     ]
-    return tree("statistics-merge", _merge, parts)
+    return tree("statistics-merge", partial(_merge, prune=prune), parts)
 
 
 def check_rows(rows: Rows, origin: Origin, schema: Schema, has_labels: bool) -> Rows:
     """Refuse what a survey would refuse, in rows that are only validated on."""
-    check_finite(read_rows(schema, rows.x).numbers, "The validation X", origin, allow_nan=True)
+    _read_finite(rows, origin, schema, "The validation X")
     return check_labeled(rows, origin, has_labels)
 
 
-def _merge(*surveys: Survey) -> Survey:
-    return reduce(Survey.merge, surveys)
+def _read_finite(rows: Rows, origin: Origin, schema: Schema, name: str) -> Typed:
+    typed = read_rows(schema, rows.x)
+    for numbers in (typed.numbers, typed.sparse):
+        if numbers is not None:
+            check_finite(numbers, name, origin, allow_nan=True)
+    return typed
+
+
+def _merge(*surveys: Survey, prune: Prune) -> Survey:
+    def merge(first: Survey, second: Survey) -> Survey:
+        both = first.merge(second)
+        return replace(both, tallies=prune(both.tallies))
+
+    return reduce(merge, surveys)
 
 
 def _survey_rows(
@@ -120,9 +146,9 @@ def _survey_rows(
     has_labels: bool,
     share: float,
     weightless: bool,
+    prune: Prune,
 ) -> Survey:
-    numbers, categories = read_rows(schema, rows.x)
-    check_finite(numbers, "X", origin, allow_nan=True)
+    numbers, categories, sparse = _read_finite(rows, origin, schema, "X")
     rows = check_labeled(rows, origin, has_labels)
     training = split.training_rows(index, len(rows))
     if rows.weight is not None and not weightless and not rows.weight.all():
@@ -134,15 +160,24 @@ def _survey_rows(
     order = rng.permutation(count)
     sampled = order[: max(1, round(share * count))]
     for_order = order[: max(32, ORDER_VALUES // max(1, numbers.shape[1]))]
+    tallies = [Tally.of(positions[training], from_texts(names)) for positions, names in categories]
+    tallies += [] if sparse is None else [_sparse_tally(sparse[training])]
     return Survey(
         None if is_sparse(numbers) else numbers[sampled].astype(np.float64),
         *_extremes(numbers),
         Moments.of(dense(numbers[for_order])),
-        [Tally.of(positions[training], names) for positions, names in categories],
+        prune(tallies),
         TargetSurvey.of(rows, has_labels, training, sampled),
         count if rows.weight is None else float(rows.weight[training].sum()),
         sys.getsizeof(rows) if is_sparse(numbers) else 0,
     )
+
+
+def _sparse_tally(matrix: Matrix) -> Tally:
+    squares = np.square(matrix.data, dtype=np.float64)
+    is_filled = squares > 0  # Neither a stored 0 nor NaN.
+    positions, columns = pd.factorize(matrix.indices[is_filled])
+    return Tally.of(positions, pd.Index(columns, np.int32), squares[is_filled])
 
 
 def _extremes(numbers: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

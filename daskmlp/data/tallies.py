@@ -6,14 +6,14 @@ Each also measures how much the partitions differ, which tells ordered rows from
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-# Past this many distinct values, or this much text in them, a tally keeps the most frequent ones.
-MAX_TALLIED = 50_000
-MAX_TALLIED_CHARACTERS = 32_000_000
+# A tally's texts may be so long on average, and beyond that so long in all.
+USUAL_CHARACTERS, SPARE_CHARACTERS = 64, 32_000_000
 # Differences between partitions that explain less of a column's variance do no harm.
 HARMLESS_SHARE = 0.001
 
@@ -86,7 +86,7 @@ class Tally:
     def of(
         cls,
         codes: np.ndarray,
-        values: list,
+        values: list | pd.Index,
         weight: np.ndarray | None = None,
     ) -> Tally:
         """Count one partition's rows, given as positions in `values`."""
@@ -96,35 +96,71 @@ class Tally:
             "weight": np.bincount(codes, weight, minlength=len(values)),
             "squares": count**2 / max(1, len(codes)),
         }
-        index = pd.Index(values, dtype=object, tupleize_cols=False)
-        return cls(_frequent(pd.DataFrame(columns, index)[count > 0]), len(codes))
+        if isinstance(values, list):
+            values = pd.Index(values, dtype=object, tupleize_cols=False)
+        table = pd.DataFrame(columns, values)[count > 0]
+        return cls(table if table.index.is_unique else _summed(table), len(codes))
 
     def merge(self, other: Tally) -> Tally:
         """Return the tally of both."""
-        table = _frequent(pd.concat([self.table, other.table]))
-        return Tally(table, self.rows + other.rows)
+        return Tally(_summed(pd.concat([self.table, other.table])), self.rows + other.rows)
+
+    def largest(self, most: int) -> Tally:
+        """Keep only the most frequent values."""
+        return (
+            Tally(self.table.nlargest(most, "count"), self.rows) if len(self.table) > most else self
+        )
+
+    def __sizeof__(self) -> int:
+        return int(self.table.memory_usage().sum())
 
     def is_ordered(self, partitions: int, harmless_share: float = HARMLESS_SHARE) -> bool:
         """Tell whether any value is spread over the partitions less evenly than by chance."""
-        common = self.table[(self.table["count"] >= 10) & (self.table["count"] < self.rows)]
+        return _beyond_chance(self._unevenness(10), partitions, harmless_share * self.rows)
+
+    def is_grouped(self, partitions: int) -> bool:
+        """Tell whether rare values keep to a few partitions each, as in rows sorted by an id."""
+        statistic = self._unevenness(2)
+        return len(statistic) >= 1000 and bool(statistic.mean() > 1.5 * (partitions - 1))
+
+    def _unevenness(self, least: int) -> np.ndarray:
+        """Return a chi-squared statistic for each value that occurs at least so often."""
+        common = self.table[(self.table["count"] >= least) & (self.table["count"] < self.rows)]
         count, share = common["count"].to_numpy(), common["count"].to_numpy() / self.rows
-        statistic = (common["squares"].to_numpy() - count * share) / (share * (1 - share))
-        return _beyond_chance(statistic, partitions, harmless_share * self.rows)
+        return (common["squares"].to_numpy() - count * share) / (share * (1 - share))
 
 
-def _frequent(table: pd.DataFrame) -> pd.DataFrame:
-    if not table.index.is_unique:
-        table = table.groupby(level=0, sort=False).sum()
-    if len(table) > MAX_TALLIED:
-        table = table.nlargest(MAX_TALLIED, "count")
-    if sum(map(_length, table.index)) > MAX_TALLIED_CHARACTERS:
-        table = table.sort_values("count", ascending=False, kind="stable")
-        table = table[np.cumsum(table.index.map(_length)) <= MAX_TALLIED_CHARACTERS]
-    return table
+def most_frequent(tallies: Sequence[Tally], most: int) -> list[Tally]:
+    """Keep at most `most` values in all, the most frequent of whichever column."""
+    tallies = [_without_long_texts(tally) for tally in tallies]
+    if sum(len(tally.table) for tally in tallies) <= most:
+        return tallies
+    counts = [tally.table["count"].to_numpy() for tally in tallies]
+    least = -np.partition(-np.concatenate(counts), most)[most]
+    # Values of the lowest count that is kept share the room that is left.
+    room = most - sum(np.count_nonzero(count > least) for count in counts)
+    share = room / sum(np.count_nonzero(count == least) for count in counts)
+    kept = []
+    for tally, count in zip(tallies, counts, strict=True):
+        ties = np.cumsum(count == least)
+        is_kept = (count > least) | ((count == least) & (ties <= share * ties.max(initial=0)))
+        kept.append(Tally(tally.table[is_kept], tally.rows))
+    return kept
 
 
-def _length(value: object) -> int:
-    return len(value) if isinstance(value, str) else 0
+def _summed(table: pd.DataFrame) -> pd.DataFrame:
+    positions, values = table.index.factorize(use_na_sentinel=False)
+    sums = {n: np.bincount(positions, column).astype(column.dtype) for n, column in table.items()}
+    return pd.DataFrame(sums, values)
+
+
+def _without_long_texts(tally: Tally) -> Tally:
+    table = tally.table
+    if table.index.nbytes <= SPARE_CHARACTERS + USUAL_CHARACTERS * len(table):
+        return tally
+    table = table.sort_values("count", ascending=False, kind="stable")
+    excess = np.cumsum(table.index.str.len().to_numpy(np.int64) - USUAL_CHARACTERS)
+    return Tally(table[np.maximum.accumulate(excess) <= SPARE_CHARACTERS], tally.rows)
 
 
 def _beyond_chance(statistic: np.ndarray, partitions: int, harmless: np.ndarray | float) -> bool:

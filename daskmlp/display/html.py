@@ -14,6 +14,7 @@ from daskmlp.display.curves import curves_svg
 from daskmlp.display.status import duration
 from daskmlp.display.theme import card
 from daskmlp.model.activations import activation_name
+from daskmlp.model.uses import uses
 
 if TYPE_CHECKING:
     from daskmlp.estimators.base import BaseMLP
@@ -75,7 +76,7 @@ _STATISTICS = (np.min, np.max, np.std)
 
 def _columns(encoding: Encoding) -> list[tuple[str, str, str]]:
     kinds = encoding.schema.kinds
-    return [(name, kinds.get(name, "number"), use) for name, use in encoding.uses().items()]
+    return [(name, kinds.get(name, "number"), use) for name, use in uses(encoding).items()]
 
 
 def _settings(estimator: BaseMLP) -> list[tuple[str, object, str]]:

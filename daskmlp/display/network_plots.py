@@ -97,8 +97,10 @@ def plot_weights(
     check_count("max_units", max_units)
     model = model_of(model)
     pixels = model.schema.width
-    if not model.schema.is_numeric:
-        raise ValueError("Weights make images only if every column is a number, such as a pixel.")
+    if model.schema.n_sparse or not model.schema.is_numeric:
+        raise ValueError(
+            "Weights make images only if every column is a dense number, as pixels are."
+        )
     shape = shape or (math.isqrt(pixels),) * 2
     if len(shape) not in (2, 3) or math.prod(shape) != pixels:
         raise ValueError(

@@ -39,7 +39,8 @@ ATTRIBUTES = """recipe_ : Recipe
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if X was a data frame.
     feature_kinds_ : dict
-        For each name, ``"number"``, ``"category"`` or ``"date"``.
+        For each name, ``"number"``, ``"category"``, ``"date"``, ``"vector"``, ``"sparse"`` or
+        ``"empty"``.
     target_names_ : list of str or None
         The names of y's columns, if it had any.
     csv_options_ : dict
@@ -62,8 +63,8 @@ class BaseMLP(Settings, BaseEstimator):
         ----------
         X : array, sparse matrix, data frame or dictionaries of shape (n_rows, ...)
             Dask, NumPy, Zarr, xarray, SciPy, pandas, Polars or Arrow, in any order of rows. A
-            table may have numeric, boolean, text, categorical and date columns. Values may be
-            missing.
+            table may have numeric, boolean, text, categorical, date, sparse and vector columns.
+            Values may be missing.
         y : array-like of shape (n_rows,) or (n_rows, n_targets)
             Labels or targets.
         sample_weight : array-like of shape (n_rows,), optional

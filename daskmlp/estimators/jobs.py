@@ -63,7 +63,7 @@ def job_for(
     """
     head, seed = prepared.head, prepared.preparation.seed
     is_first = prepared.preparation.first_rules
-    embedding = _embedding(prepared, settings, decisions)
+    embedding = _embedding(prepared, settings, decisions, run)
     if decisions.recipe:
         recipe = Recipe(**decisions.recipe)
     else:
@@ -93,13 +93,16 @@ def job_for(
     sizes = (recipe.replicas, recipe.batch_size, recipe.local_iterations)
     stops_early = settings.early_stopping and prepared.validation is not None
     epochs = (recipe.max_epochs, recipe.extra_epochs)
-    plan = Plan.over(prepared.training.rows, *sizes, seed).for_epochs(*epochs)
+    # Rare rows of a table fade before each epoch, so the model is whole only at the end of one.
+    fades = bool(architecture.tables) and sum(epochs) > 1
+    plan = Plan.over(prepared.training.rows, *sizes, seed).for_epochs(*epochs, aligned=fades)
     if previous:
         start = previous.snapshot
     else:
         start = members.untrained(architecture, recipe.members, prepared.baseline, seed)
     warmup, smoothing = (FIRST_WARMUP, FIRST_SMOOTHING) if is_first else (WARMUP, 0)
-    rates = (Rates.of(own, program.dtype, dropout, smoothing) for own, dropout in tempered)
+    rates = (Rates.of(own, program.dtype, smoothing=smoothing, **rest) for own, rest in tempered)
+    strides = len(plan.first_round) / plan.stride / rules.checks(recipe.max_epochs)
     return Job(
         data=prepared.training,
         target_width=head.encoded_width,
@@ -117,20 +120,24 @@ def job_for(
         schedule=Schedule() if incremental else Schedule(warmup, decay=True),
         stopping=Stopping(settings.n_iter_no_change if stops_early else None, settings.tol),
         validation=prepared.validation,
-        validate_every=math.ceil(len(plan.first_round) / rules.checks(recipe.max_epochs)),
+        validate_every=plan.stride * math.ceil(strides),
         rollbacks=ROLLBACKS if settings.learning_rate_init == "auto" else 0,
         steers=steers,
         totals_count_validation=prepared.is_split,
     )
 
 
-def _embedding(prepared: Prepared, settings: Settings, decisions: Decisions) -> tuple[Block, ...]:
+def _embedding(
+    prepared: Prepared, settings: Settings, decisions: Decisions, run: Run
+) -> tuple[Block, ...]:
     encoding, rows = prepared.encoding, prepared.training.total_rows
     if decisions.embedding is not None:
         return tuple(map(Block.restored, decisions.embedding))
     if prepared.preparation.first_rules:
         return networks.first_embedding(encoding, rows, settings.embeddings)
-    return networks.embedding(encoding, rows)
+    return networks.embedding(
+        encoding, rows, prepared.head.width, run.scheduler.resources.memory_limit
+    )
 
 
 def _recipe(
@@ -168,11 +175,13 @@ def _recipe(
     work = Workload(
         rows=rows,
         inputs=network.embedded_width,
-        parameters=network.n_parameters,
+        parameters=network.n_parameters - network.n_table_values,
         slots=resources.workers if device == "gpu" else resources.threads,
         remote=resources.remote,
         device=device,
         layers=layers,
         optimizer=given["optimizer"],
+        table_values=network.n_table_values,
+        looked_up=sum(table.values_read for table in network.tables.values()),
     )
     return Recipe.choose(given, work)

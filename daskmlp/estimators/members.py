@@ -13,6 +13,7 @@ from daskmlp.training.blend import Blend
 from daskmlp.training.optimizers import AdamW, Muon, Optimizer
 from daskmlp.training.plan import INITIAL_WEIGHTS, generator, member_seed
 from daskmlp.training.snapshot import Snapshot
+from daskmlp.training.tables import TableState
 from daskmlp.training.updates import State
 
 
@@ -39,12 +40,15 @@ TEMPERS = (
 )
 MOMENTUM, DETAIL = 0.94, 0.2
 BETA_1, BETA_2 = 0.9, 0.95
+# The tables keep their own rate, unless that of the layers is below the second figure.
+TABLE_RATE, LOW_RATE = 1.5, 1e-3
+SPARSE_DROPOUT = 0.55
 # What the usual first values of each group of arrays are multiplied by.
 QUIET = {"matrix": 0.75, "output": 0.01, "table": 0.15}
 
 
-def tempered(recipe: Recipe, rows: int) -> list[tuple[Optimizer, float]]:
-    """Return each member's optimizer and dropout."""
+def tempered(recipe: Recipe, rows: int) -> list[tuple[Optimizer, dict[str, float]]]:
+    """Return each member's optimizer, and its other `Rates`."""
     slack = 0.1 if recipe.outer_momentum else 0.0  # The two momenta add up.
     # The more rows a fine bin holds, the less of what it learns is noise.
     members, detail = [], DETAIL * float(np.clip(rows / 30_000, 1, 20)) ** 0.7
@@ -56,7 +60,13 @@ def tempered(recipe: Recipe, rows: int) -> list[tuple[Optimizer, float]]:
         optimizer: Optimizer = AdamW(rate, decay, BETA_1 - slack, BETA_2)
         if recipe.optimizer == "muon":
             optimizer = Muon(rate, decay, MOMENTUM - slack, temper.detail * detail)
-        members.append((optimizer, 1 - (1 - recipe.dropout) ** temper.dropout))
+        others = {
+            "dropout": 1 - (1 - recipe.dropout) ** temper.dropout,
+            "table_rate": TABLE_RATE * min(1, recipe.learning_rate_init / LOW_RATE),
+            "sparse_dropout": 1
+            - (1 - SPARSE_DROPOUT * (recipe.dropout > 0)) ** temper.dropout**0.5,
+        }
+        members.append((optimizer, others))
     return members
 
 
@@ -69,9 +79,10 @@ def untrained(
         flat = architecture.initial_parameters(
             generator(member_seed(seed, member), INITIAL_WEIGHTS)
         )
-        arrays = architecture.unflatten(flat)
-        for name, parameter in architecture.parameters.items():
-            arrays[name] *= QUIET.get(parameter.group, 1)
+        arrays = architecture.unflatten(flat, tables=False)
+        for name, array in arrays.items():
+            array *= QUIET.get(architecture.parameters[name].group, 1)
         arrays[architecture.stages[-1].names["bias"]][:] = baseline
-        states.append(State(flat.astype(np.float32)))
+        tables = {name: TableState.untrained(block) for name, block in architecture.tables.items()}
+        states.append(State(flat.astype(np.float32), tables=tables))
     return Snapshot(tuple(states), Blend.even(members, baseline))

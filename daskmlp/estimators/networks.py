@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from daskmlp.estimators import lookups
 from daskmlp.estimators.recipe import VERY_WIDE
 from daskmlp.model import periods
 from daskmlp.model.activations import Activation
@@ -15,7 +16,6 @@ from daskmlp.model.blocks import Block, Categories, Curves, Horizons, Layer, Wav
 from daskmlp.model.encoding import Encoding
 from daskmlp.model.heads.base import Head
 
-ONE_HOT_LIMIT, CATEGORY_WIDTH = 16, 8
 RAMPS = 24
 # The curves of all columns give about so many values. Few columns can afford many each.
 CURVE_VALUES, CURVE_UNITS = 128, (4, 16)
@@ -23,14 +23,14 @@ CURVE_VALUES, CURVE_UNITS = 128, (4, 16)
 ROWS_PER_BIN, TABLE_VALUES = 50, (48_000, 200_000)
 
 
-def embedding(encoding: Encoding, rows: int) -> tuple[Block, ...]:
-    """Return the blocks that come before the layers."""
+def embedding(encoding: Encoding, rows: int, outputs: int, memory: int) -> tuple[Block, ...]:
+    """Return the blocks that come before the layers, given a worker's `memory` in bytes."""
     blocks: list[Block] = []
     if len(encoding.ranks):
         blocks.append(_curves(encoding, rows))
     if encoding.periods:
         blocks.append(_horizons(encoding))
-    return (*blocks, *_categories(encoding))
+    return (*blocks, *lookups.categories(encoding, rows), *lookups.bag(encoding, outputs, memory))
 
 
 def first_embedding(encoding: Encoding, rows: int, periodic: bool | str) -> tuple[Block, ...]:
@@ -39,12 +39,14 @@ def first_embedding(encoding: Encoding, rows: int, periodic: bool | str) -> tupl
     if periodic == "auto":
         periodic = encoding.enabled and numbers <= 48 and rows >= max(1500, 200 * numbers)
     waves = [Waves(numbers, 8, codes=len(encoding.vocabularies))] if periodic and numbers else []
-    return (*waves, *_categories(encoding))
+    counts = tuple(map(len, encoding.vocabularies))
+    widths = tuple(8 if count > 16 else 0 for count in counts)
+    return (*waves, *[Categories(counts, widths)] * bool(counts))
 
 
 def auto_layer_sizes(encoding: Encoding, rows: int) -> tuple[int, ...]:
     """Take narrow layers, which afford the most passes, unless rows are many or very wide."""
-    if encoding.width > VERY_WIDE:
+    if encoding.dense_width > VERY_WIDE:
         return (256, 256)
     return (256, 256, 128) if rows >= 2_000_000 else (128, 128, 128)
 
@@ -84,9 +86,3 @@ def _horizons(encoding: Encoding) -> Horizons:
         hidden.append((*exact, *(first + unit for first in curves for unit in range(units))))
     flags = range(layout.periods.start, layout.periods.stop, len(periods.FEATURES))
     return Horizons(tuple(flags), tuple(hidden))
-
-
-def _categories(encoding: Encoding) -> list[Categories]:
-    counts = tuple(map(len, encoding.vocabularies))
-    widths = tuple(CATEGORY_WIDTH if count > ONE_HOT_LIMIT else 0 for count in counts)
-    return [Categories(counts, widths)] if counts else []

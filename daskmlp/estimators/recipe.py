@@ -21,6 +21,8 @@ N = TypeVar("N", int, float)
 # Rough costs, which need only be right within a factor of three or so.
 FLOPS = {"cpu": 1.5e11, "gpu": 1e13}
 STEP_SECONDS = {"cpu": 2e-5, "gpu": 4e-5}
+# Reading and updating a value of a table takes as long as so many operations of a product.
+LOOKUP_FLOPS = 300
 CHECKS = 20
 # With fewer rows for each, over all epochs, replicas drift apart and the model suffers.
 ROWS_SEEN_PER_REPLICA = 330_000
@@ -40,7 +42,7 @@ class Workload:
     Attributes
     ----------
     rows, inputs, parameters : int
-        Training rows, values in a prepared row, and weights in the network.
+        Training rows, values in a prepared row, and weights in the network but for its tables.
     slots : int
         Replicas that could run at once.
     remote : bool
@@ -51,6 +53,8 @@ class Workload:
         The sizes of the hidden layers.
     optimizer : {"muon", "adamw"}
         What takes the steps.
+    table_values, looked_up : int, float
+        Weights in the tables, and how many of them a row reads.
     """
 
     rows: int
@@ -61,19 +65,25 @@ class Workload:
     device: str
     layers: tuple[int, ...] = ()
     optimizer: str = "adamw"
+    table_values: int = 0
+    looked_up: float = 0
 
     def step_seconds(self, batch_size: int) -> float:
         """Estimate the time of one step, in which updating the weights costs some rows' worth."""
         update = 40 + 3 * max(self.layers, default=0) * (self.optimizer == "muon")
-        flops = 6 * self.parameters * (batch_size + update)
+        flops = (
+            6 * self.parameters * (batch_size + update) + LOOKUP_FLOPS * self.looked_up * batch_size
+        )
         return STEP_SECONDS[self.device] + flops / FLOPS[self.device]
 
     def sync_seconds(self, replicas: int) -> float:
         """Estimate the fixed cost of a global iteration."""
+        # A table has no moments or mean to go with it.
+        size = self.parameters + self.table_values / 4
         if not self.remote:
-            return 0.002 + replicas * (0.0003 + 4e-9 * self.parameters)
+            return 0.002 + replicas * (0.0003 + 4e-9 * size)
         levels = 1 + math.log(replicas, 4)
-        return 0.001 * replicas + levels * (0.008 + 4e-8 * self.parameters)
+        return 0.001 * replicas + levels * (0.008 + 4e-8 * size)
 
 
 @dataclass(frozen=True)
@@ -165,7 +175,8 @@ def auto_replicas(work: Workload, epochs: int) -> int:
 
 def auto_members(work: Workload, replicas: int) -> int:
     """Take a member for each set of cores that replicas leave idle. Linear models all agree."""
-    most = min(MAX_MEMBERS, work.slots // replicas, MAX_ENSEMBLE_PARAMETERS // work.parameters)
+    affordable = MAX_ENSEMBLE_PARAMETERS // (work.parameters + work.table_values)
+    most = min(MAX_MEMBERS, work.slots // replicas, affordable)
     return max(1, most) if work.layers else 1
 
 
@@ -192,7 +203,9 @@ def least_iterations(replicas: int) -> int:
 def auto_local_iterations(work: Workload, replicas: int, batch_size: int, steps: float) -> int:
     """Take enough steps to hide the cost of combining, unless quality needs it more often."""
     hidden = max(0.25, 20 * work.sync_seconds(replicas)) / work.step_seconds(batch_size)
-    most = steps / least_iterations(replicas)
+    # Each iteration copies the tables, and they are checked only at the end of an epoch anyway.
+    is_costly = replicas == 1 and work.table_values > work.parameters
+    most = steps if is_costly else steps / least_iterations(replicas)
     # Rounding a few steps up would cost too many of the iterations.
     return math.ceil(min(hidden, most if most > 5 else max(1, int(most))))
 

@@ -53,6 +53,14 @@ def _check_seed(name: str, given: object) -> None:
         check_count(name, given, None, least=0)
 
 
+def _check_max_categories(name: str, given: int | str) -> None:
+    from daskmlp.model.vocabulary import MAX_CODE
+
+    check_count(name, given, "auto")
+    if not isinstance(given, str) and given > MAX_CODE:
+        raise ValueError(f"{name} must be at most {MAX_CODE:,}, not {given:,}.")
+
+
 def _check_class_weight(name: str, given: object) -> None:
     if not isinstance(given, dict):
         check_choice(f"{name}, unless a dict,", given, ("balanced", None))
@@ -144,6 +152,12 @@ class Settings(Circumstances):
         True,
         switch(),
         "Whether to scale numbers and targets, fill in missing values and encode categories.",
+    )
+    max_categories: int | str = setting(
+        "auto",
+        replace(count("auto"), check=_check_max_categories),
+        """The most values that a category column keeps; the rest share one code. ``"auto"`` keeps
+        all that recur, as far as a worker's memory holds them.""",
     )
     shuffle: bool | str = setting(
         "auto",

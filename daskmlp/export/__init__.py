@@ -20,8 +20,8 @@ def to_onnx(
 ) -> None:
     """Write a model as an ONNX file, atomically, with its preparation and its labels.
 
-    A model of numbers takes one input, ``X``, of shape (n_rows, n_features). One with categories
-    or dates takes an input of shape (n_rows,) for each column, under the column's name.
+    A model of numbers takes one input, ``X``, of shape (n_rows, n_features). Any other takes an
+    input of shape (n_rows,) for each column, or (n_rows, length) for a vector, under its name.
     Classifiers give ``label`` and ``probabilities``, regressors ``prediction``, and perceptrons
     ``output``.
 

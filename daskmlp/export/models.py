@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 
 import numpy as np
 import onnx
@@ -34,7 +35,10 @@ def onnx_model(trained: object, dtype: DTypeLike | None) -> onnx.ModelProto:
     architecture = network.architecture
     arrays = architecture.unflatten(network.parameters)
     parameters = {name: graph.constant(array, name=name) for name, array in arrays.items()}
-    output = activate(architecture.output.activation, architecture.logits(parameters, rows))
+    output = activate(
+        architecture.output.activation,
+        architecture.logits(*architecture.looked_up(parameters, rows)),
+    )
 
     about = {"columns": list(schema.names)} if schema.names else {}
     if model.kind == BARE:
@@ -82,7 +86,14 @@ def _refuse_the_impossible(model: Model) -> None:
                 f"Cannot export the activation {activation_name(layer.activation)!r} of layer "
                 f"{index}: it is your own Python function. Train with a built-in activation."
             )
+    if model.network.architecture.bag:
+        raise ValueError(
+            "Cannot export a model of sparse columns: ONNX's operators take only dense rows. "
+            "Serve it with daskmlp.Model."
+        )
     if "" in input_names(model.schema):
         raise ValueError("Cannot export the column named '': ONNX inputs need names. Rename it.")
-    if model.network.parameters.nbytes >= onnx.checker.MAXIMUM_PROTOBUF:
-        raise ValueError("Cannot export these weights: an ONNX file holds less than 2 GB.")
+    if sys.getsizeof(model) >= onnx.checker.MAXIMUM_PROTOBUF:
+        raise ValueError(
+            "Cannot export these weights and categories: an ONNX file holds less than 2 GB."
+        )

@@ -19,8 +19,12 @@ from daskmlp.model.cells import MISSING
 from daskmlp.model.encoding import Encoding
 from daskmlp.model.ranks import Ranks
 from daskmlp.model.scaling import LINEAR_RANGE, MAX_VALUE
-from daskmlp.model.schema import CATEGORY, DATE, EMPTY, NUMBER, Schema
+from daskmlp.model.schema import CATEGORY, DATE, EMPTY, NUMBER, VECTOR, Schema
+from daskmlp.model.texts import Texts
 from daskmlp.model.vocabulary import Vocabulary
+
+# Other spellings make a vocabulary several times as large, so only the most frequent get them.
+RESPELLED = 10_000
 
 
 def input_names(schema: Schema) -> tuple[str, ...]:
@@ -35,13 +39,17 @@ def encoded_rows(graph: Graph, encoding: Encoding, given: np.dtype, dtype: np.dt
         matrix = _unmarked(graph.input("X", given, schema.width), schema)
         scaled = _scaled(matrix, encoding)
         return _joined(scaled + _ranks(scaled[0], encoding.ranks), dtype)
-    types = {NUMBER: given, EMPTY: given, DATE: np.float64, CATEGORY: object}
-    inputs = {name: graph.input(name, types[kind]) for name, kind in schema.kinds.items()}
-    numbers = [_unmarked(inputs[name], schema) for name in schema.named(NUMBER, EMPTY)]
-    numbers += [part for name in schema.named(DATE) for part in date_parts(inputs[name])]
+    types = {NUMBER: given, EMPTY: given, VECTOR: given, DATE: np.float64, CATEGORY: object}
+    inputs = {
+        c.name: graph.input(c.name, types[c.kind], *[c.length] * (c.kind == VECTOR))
+        for c in schema.features
+    }
+    numbers = [_unmarked(inputs[name], schema)[:, None] for name in schema.named(NUMBER, EMPTY)]
+    numbers += [inputs[name] for name in schema.vectors]
+    numbers += [part[:, None] for name in schema.named(DATE) for part in date_parts(inputs[name])]
     parts = []
     if numbers:
-        matrix = _joined([number[:, None] for number in numbers], np.float64)
+        matrix = _joined(numbers, np.float64)
         parts = _scaled(matrix, encoding) + encoding.period_features(matrix)
         parts += _ranks(parts[0], encoding.ranks)
     for name, vocabulary in zip(schema.named(CATEGORY), encoding.vocabularies, strict=True):
@@ -87,9 +95,10 @@ def _ranks(scaled: Array, ranks: Ranks) -> list[Array]:
 
 def _codes(column: Tensor, vocabulary: Vocabulary, schema: Schema) -> Tensor:
     # ONNX matches exactly, so it is given the usual other spellings too.
-    known = [*vocabulary.names, *MISSING, *schema.missing]
-    names = list(dict.fromkeys(spelling for name in known for spelling in _spellings(name)))
-    codes = [vocabulary.code(schema.category_name(name)) for name in names]
+    known = [*vocabulary.first(RESPELLED), *MISSING, *schema.missing]
+    spellings = (spelling for name in known for spelling in _spellings(name))
+    names = list(dict.fromkeys([*spellings, *vocabulary.names]))
+    codes = vocabulary.codes(Texts.of(map(schema.category_name, names))).tolist()
     return column.graph.node(
         "LabelEncoder",
         [column],

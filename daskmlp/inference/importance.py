@@ -21,10 +21,12 @@ from daskmlp.inference.scoring import add_sums, labeled_partitions, matched, met
 from daskmlp.model.arguments import check_choice, check_count
 from daskmlp.model.heads.base import Sums
 from daskmlp.model.model import Model
+from daskmlp.model.sparse import SparseFrame
 from daskmlp.model.tables import Data, Matrix
 
 # The columns of a partition are shared among this many tasks, so a small sample fills a cluster.
 COLUMN_GROUPS = 16
+MAX_SPARSE_COLUMNS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +102,11 @@ def permutation_importance(
     model = placed(model_of(model))
     inputs = matched(model, Inputs(X, y, sample_weight))
     schema, metrics = model.schema, model.head.worsening
+    if schema.n_sparse > MAX_SPARSE_COLUMNS:
+        raise ValueError(
+            f"Each column costs a pass over the rows, so at most {MAX_SPARSE_COLUMNS:,} sparse "
+            f"ones can be shuffled, not {schema.n_sparse:,}. Score with chosen columns zeroed."
+        )
     metric = metric or next(iter(metrics))
     check_choice("metric", metric, metrics)
     check_count("n_repeats", n_repeats)
@@ -127,9 +134,8 @@ def permutation_importance(
     baseline, *found = (metrics_of(trial, model.head) for trial in sums)
     values = np.reshape([trial[metric] for trial in found], (schema.width, n_repeats))
     worsening = metrics[metric] * (values - baseline[metric]) + 0.0  # Never -0.
-    return Importance(
-        tuple(schema.names or schema.number_names), worsening, metric, baseline[metric]
-    )
+    names = schema.names or tuple(f"x{index}" for index in range(schema.width))
+    return Importance(names, worsening, metric, baseline[metric])
 
 
 def sample(data: Partitions, max_rows: int | None, rng: np.random.Generator) -> Partitions:
@@ -164,6 +170,11 @@ def _trial_sums(rows: Rows, model: Model, columns: list[int | None], seed: int) 
 
 
 def _permuted(x: Matrix, column: int, names: tuple[str, ...], order: np.ndarray) -> Matrix:
+    if isinstance(x, SparseFrame):
+        name = (names or x.columns)[column]
+        if name in x.names:
+            return replace(x, matrix=_permuted(x.matrix, x.names.index(name), (), order).tocsr())
+        return replace(x, dense=_permuted(x.dense, 0, (name,), order))
     if scipy.sparse.issparse(x):
         return scipy.sparse.hstack([x[:, :column], x[:, [column]][order], x[:, column + 1 :]])
     if isinstance(x, pd.DataFrame):

@@ -11,7 +11,7 @@ from daskmlp.model.activations import Array, activate
 from daskmlp.model.blocks import Weights
 from daskmlp.model.model import Model
 from daskmlp.model.perceptron import MultilayerPerceptron
-from daskmlp.model.tables import Matrix, dense
+from daskmlp.model.tables import Matrix
 
 GPU_SLABS = 4
 
@@ -24,10 +24,10 @@ class Placed(Model):
 
     device: str = "cpu"
 
-    def _forward(self, network: MultilayerPerceptron, slab: int) -> tuple[Forward, int]:
+    def _forward(self, dtype: np.dtype, slab: int) -> tuple[Forward, int]:
         if prediction_device(self.device) == "cpu":
-            return network.forward, slab
-        return compiled_forward(network, GPU_SLABS * slab, "gpu"), GPU_SLABS * slab
+            return super()._forward(dtype, slab)
+        return compiled_forward(self.network, GPU_SLABS * slab, "gpu", dtype), GPU_SLABS * slab
 
 
 def placed(model: Model, device: str | None = None) -> Placed:
@@ -50,24 +50,36 @@ def model_of(trained: object) -> Model:
     )
 
 
-def compiled_forward(network: MultilayerPerceptron, rows: int, device: str) -> Forward:
-    """Return what ``network.forward`` does for up to `rows` rows, compiled for a device."""
+def compiled_forward(
+    network: MultilayerPerceptron, rows: int, device: str, dtype: np.dtype | None = None
+) -> Forward:
+    """Return what ``network.forward`` does for up to `rows` rows, compiled for a device.
+
+    Tables stay on the host, and only the vectors that rows need are sent.
+    """
     import jax
 
-    architecture, dtype = network.architecture, network.dtype
+    architecture, precision = network.architecture, dtype or network.dtype
 
-    def outputs(weights: Weights, x: Array) -> Array:
-        return activate(architecture.output.activation, architecture.logits(weights, x))
+    def outputs(weights: Weights, vectors: Weights, x: Array) -> Array:
+        logits = architecture.logits({**weights, **vectors}, x)
+        return activate(architecture.output.activation, logits)
 
-    with on_device(device, dtype):
-        weights = jax.device_put(architecture.unflatten(network.parameters))
-        shape = jax.ShapeDtypeStruct((rows, architecture.n_inputs), dtype)
-        lowered = jax.jit(outputs).lower(weights, shape)
+    def arguments(x: Matrix) -> tuple[Weights, Array]:
+        found, x = network.looked_up(x, precision)
+        vectors = {name: found[name] for name in architecture.tables}
+        return jax.tree.map(lambda part: padded(part, rows, precision), (vectors, x))
+
+    nothing = np.zeros((0, architecture.n_inputs))
+    arrays, _ = network.looked_up(nothing, precision)
+    with on_device(device, precision):
+        weights = jax.device_put({n: a for n, a in arrays.items() if n not in architecture.tables})
+        lowered = jax.jit(outputs).lower(weights, *arguments(nothing))
         # Known by its text, since a user's own activation is a new object in every task.
         compiled = compile_once((lowered.as_text(), device), lowered.compile)
 
     def forward(x: Matrix) -> np.ndarray:
-        with on_device(device, dtype):
-            return np.asarray(compiled(weights, padded(dense(x), rows, dtype)))[: x.shape[0]]
+        with on_device(device, precision):
+            return np.asarray(compiled(weights, *arguments(x)))[: x.shape[0]]
 
     return forward

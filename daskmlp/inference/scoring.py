@@ -22,7 +22,7 @@ def evaluate(model: Model, inputs: Inputs) -> Metrics:
     """Return every metric of the model's head. Data in memory is scored right here."""
     inputs = matched(model, inputs)
     if not any(map(is_lazy, inputs)):
-        inputs.checked()
+        inputs.checked(bool(model.schema.n_sparse))
         rows = check_labeled(Rows.of(*inputs), Origin(0, 0, (0,)), model.head.has_labels)
         return metrics_of(sums_of(rows, model), model.head)
     with active_scheduler(inputs) as scheduler:
@@ -44,7 +44,7 @@ def matched(model: Model, inputs: Inputs) -> Inputs:
 def labeled_partitions(scheduler: Scheduler, model: Model, inputs: Inputs) -> Partitions:
     """Return `matched` rows for one pass, with their targets and weights checked as they load."""
     check = partial(check_labeled, has_labels=model.head.has_labels)
-    return partition(scheduler, inputs, stage=False).checked(check)
+    return partition(scheduler, inputs, schema=model.schema, stage=False).checked(check)
 
 
 def sums_of(rows: Rows, model: Model) -> Sums:

@@ -11,8 +11,10 @@ from daskmlp.io.options import CSVOptions
 from daskmlp.io.tables import Cells, Table, Wanted, joined
 from daskmlp.io.texts import BadCellError, Parser, decimal_mark
 from daskmlp.model import frames
+from daskmlp.model.frame_vectors import as_vectors, holds_vectors, vector_length, vector_rows
 from daskmlp.model.frames import MOMENT, TEXT
-from daskmlp.model.schema import EMPTY, READ_AS, ReadAs
+from daskmlp.model.schema import EMPTY, READ_AS, VECTOR, ReadAs
+from daskmlp.model.vectors import BadVectorError
 
 Converter = Callable[[pa.Array], pa.Array]
 
@@ -71,6 +73,21 @@ class Cast:
         return self.then(values) if self.then else values
 
 
+@dataclass(frozen=True)
+class Vectors:
+    """Turns the lists of a `column` into vectors of one `length`."""
+
+    column: str
+    length: int
+
+    def __call__(self, lists: pa.Array) -> pa.Array:
+        """Return the vectors. A missing one is all NaN."""
+        try:
+            return as_vectors(vector_rows(lists, self.length))
+        except BadVectorError as error:
+            raise BadCellError(error.row, f"column {self.column!r} {error.problem}") from None
+
+
 def choose_converters(
     table: Table, wanted: Sequence[Wanted], samples: Sequence[pa.Array]
 ) -> dict[str, Converter]:
@@ -85,14 +102,25 @@ def choose_converters(
 def _converter(table: Table, wanted: Wanted, sample: pa.Array, options: CSVOptions) -> Converter:
     if wanted.kind == EMPTY:
         return _no_values
+    if wanted.kind in (None, VECTOR) and holds_vectors(sample.type):
+        # If the sample has none, the length is left for whatever uses them to find.
+        length = vector_length(sample)
+        return Vectors(wanted.source, length) if length else Cast(pa.large_list(pa.float64()))
+    if wanted.kind == VECTOR and sample.null_count < len(sample):
+        raise TypeError(
+            f"Column {wanted.source!r} of {table.place} must hold lists of numbers, as a Parquet "
+            f"file can, but it holds {'text' if table.untyped else sample.type}."
+        )
     if table.untyped:
         return Parser.choose(wanted, sample, options)
     name, kind, plain = wanted.source, wanted.kind, frames.plain_type(sample.type)
     holds = f"Column {name!r} of {table.place} holds {sample.type}"
+    if holds_vectors(sample.type):
+        raise TypeError(f"{holds}, so it can be only a feature of the kind 'vector'.")
     if plain is None:
         raise TypeError(
-            f"{holds}, which is not a number, text, boolean or date. Convert it, or pass "
-            f"ignore={name!r}."
+            f"{holds}, which is not a number, text, boolean, date or list of "
+            f"numbers. Convert it, or pass ignore={name!r}."
         )
     if kind == "id" and pa.types.is_decimal(sample.type):
         return Cast(TEXT)

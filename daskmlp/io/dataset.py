@@ -17,7 +17,8 @@ from daskmlp.io.conversion import Conversion, choose_converters
 from daskmlp.io.sources import token_for
 from daskmlp.io.tables import Part, Table, Wanted, joined
 from daskmlp.io.texts import Parser
-from daskmlp.model.schema import ReadAs
+from daskmlp.model.frame_vectors import is_vector_column
+from daskmlp.model.schema import NUMBER, SPARSE, ReadAs
 from daskmlp.model.tables import Data
 
 # A column can be both an id, read untouched, and a feature, so ids go by other names inside.
@@ -67,6 +68,7 @@ def from_table(table: Table, roles: Roles, like: Mapping[str, str]) -> Dataset:
 
     def wanted(source: str) -> Wanted:
         kind = like[known[source]] if source in known else None
+        kind = NUMBER if kind == SPARSE else kind
         # Only the model knows whether NA is one of a feature's categories.
         if (source in text and kind in (None, "category")) or (
             kind == "category" and source in features
@@ -79,6 +81,10 @@ def from_table(table: Table, roles: Roles, like: Mapping[str, str]) -> Dataset:
     declared = [column.name for column in X if column.source in text]
     told = ReadAs(list(table.options.missing), declared)
     reads, empty = _partitions(table, [*X, *y, *w, *keys], told)
+    if lists := [column.source for column in y if is_vector_column(empty[column.name])]:
+        raise TypeError(
+            f"The target {lists[0]!r} of {table.place} holds lists. Give each number a column."
+        )
     # All parts come from one frame, so that Dask knows that their rows line up.
     frame = frame_of(reads, empty)
 

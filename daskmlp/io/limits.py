@@ -7,4 +7,4 @@ MAX_COLUMNS = 10_000
 MAX_ROW_BYTES = 2**20
 
 #: Different values in one text column of an ingested store. Id columns have no limit.
-MAX_STORED_CATEGORIES = 1_000_000
+MAX_STORED_CATEGORIES = 2**24

@@ -49,9 +49,9 @@ def read_dataset(
         `features` or `like` names them.
     csv : CSVOptions
         Overrides for CSV files.
-    like : mapping of str to {"number", "category", "date", "empty"}, optional
-        The columns of a trained model. They are read as these kinds and under these names, and
-        are the features unless they are the target or the weight. Other columns are not read.
+    like : mapping of str to str, optional
+        A trained model's ``feature_kinds_``. Its columns are read as these kinds and under these
+        names, and are the features unless they are the target or the weight. No others are read.
     storage_options : mapping, optional
         Passed to fsspec.
 

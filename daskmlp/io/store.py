@@ -15,9 +15,11 @@ from daskmlp.io.options import CSVOptions
 from daskmlp.io.outputs import MANIFEST
 from daskmlp.io.tables import Cells, Contents, Part, Table, Wanted, row_error
 from daskmlp.io.zarr_arrays import GuardedArray
+from daskmlp.model.frame_vectors import as_vectors
 from daskmlp.model.frames import TEXT
 
-FORMAT_VERSION = 1
+#: Version 1 is the same, but for vectors.
+FORMAT_VERSION = 2
 
 Arrays = Mapping[str, GuardedArray]
 
@@ -30,10 +32,10 @@ def open_store(group: zarr.Group, place: Location) -> tuple[dict, Arrays]:
             f"{place} is unfinished: it is still being written, or writing it was interrupted. "
             "Write it again with overwrite=True."
         )
-    if manifest["format_version"] != FORMAT_VERSION:
+    if manifest["format_version"] not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
             f"{place} is in store format {manifest['format_version']}, and this daskmlp reads "
-            f"format {FORMAT_VERSION}. Upgrade daskmlp, or ingest the data again."
+            f"up to {FORMAT_VERSION}. Upgrade daskmlp, or ingest the data again."
         )
     arrays = {}
     for name in manifest["arrays"]:
@@ -105,6 +107,9 @@ def _read(place: Location, arrays: Arrays, entries: list[dict], start: int, n_ro
 
     columns = []
     for entry in entries:
+        if entry["type"] == "vector":
+            columns.append(as_vectors(arrays[entry["array"]][start : start + n_rows]))
+            continue
         values = by_column(entry["array"])[entry["index"]]
         mask = by_column("mask")[entry["mask"]] if "mask" in entry else None
         if "categories" in entry:

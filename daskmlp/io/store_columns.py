@@ -8,11 +8,15 @@ import pandas as pd
 from pandas.api import types
 
 from daskmlp.io import limits
+from daskmlp.model.frame_vectors import is_vector_column, vector_length, vector_rows
+from daskmlp.model.vectors import BadVectorError
 
 #: The frames of one block of rows, by role: "feature", "target", "weight" and "id".
 Frames = Mapping[str, pd.DataFrame]
 
 _LONG_TEXT = 200
+# Every partition reads a column's whole list of texts, so one of many is stored as it is.
+_MANY_TEXTS = 10_000
 
 
 class ColumnEncoder:
@@ -26,13 +30,16 @@ class ColumnEncoder:
         """Return the next rows of each array."""
         if not self.entries:
             self._lay_out(frames)
-        arrays = defaultdict(list)
+        arrays, vectors = defaultdict(list), {}
         columns = (column for frame in frames.values() for _, column in frame.items())
         for entry, column in zip(self.entries, columns, strict=True):
+            if entry["type"] == "vector":
+                vectors[entry["array"]] = _vectors(entry, column)
+                continue
             arrays[entry["array"]].append(self._values(entry, column))
             if "mask" in entry:
                 arrays["mask"].append(column.isna().to_numpy())
-        return {name: np.stack(columns).T for name, columns in arrays.items()}
+        return {name: np.stack(columns).T for name, columns in arrays.items()} | vectors
 
     def categories(self) -> dict[str, np.ndarray]:
         """Return the texts behind the codes, once all rows are encoded."""
@@ -45,7 +52,9 @@ class ColumnEncoder:
                 entry = {"name": str(name), "role": role, **_placed(str(name), frame[name], role)}
                 entry["index"] = widths[entry["array"]]
                 widths[entry["array"]] += 1
-                if entry["array"] == "codes":
+                if entry["array"] == "vectors":
+                    entry["array"] += f"-{entry.pop('index')}"
+                elif entry["array"] == "codes":
                     entry["categories"] = f"categories-{entry['index']}"
                     self._categories[entry["categories"]] = {}
                 elif entry["array"] == "text" or is_masked(dtype):
@@ -80,10 +89,14 @@ class ColumnEncoder:
 def _placed(name: str, column: pd.Series, role: str) -> dict:
     """Return a column's type, and the array that holds it."""
     dtype = column.dtype
+    if is_vector_column(column):
+        # A column with none is kept as one missing number.
+        return {"type": "vector", "array": "vectors", "length": vector_length(column) or 1}
     if types.is_string_dtype(dtype) or isinstance(dtype, pd.CategoricalDtype):
         # Ids and free text hardly repeat, so a list of them would be as long as the data.
         is_long = column.astype("string").str.len().sum() > _LONG_TEXT * len(column)
-        return {"type": "text", "array": "text" if role == "id" or is_long else "codes"}
+        is_plain = role == "id" or is_long or column.nunique() > _MANY_TEXTS
+        return {"type": "text", "array": "text" if is_plain else "codes"}
     if dtype.kind == "M":
         return {"type": "datetime64[us]", "array": "dates"}
     if dtype.kind not in "biuf":
@@ -93,6 +106,14 @@ def _placed(name: str, column: pd.Series, role: str) -> dict:
         )
     plain = np.dtype(getattr(dtype, "numpy_dtype", dtype)).name
     return {"type": plain, "array": plain}
+
+
+def _vectors(entry: dict, column: pd.Series) -> np.ndarray:
+    try:
+        return vector_rows(column, entry["length"])
+    except BadVectorError as error:
+        row = column.index[error.row]
+        raise ValueError(f"Row {row} of column {entry['name']!r} {error.problem}") from None
 
 
 def is_masked(dtype: np.dtype) -> bool:

@@ -13,9 +13,20 @@ import numpy as np
 
 from daskmlp.model.activations import Activation, Array, activation_name, namespace
 from daskmlp.model.arguments import check_size
-from daskmlp.model.blocks import Block, Chance, Layer, Parameter, Product, Weights, weigh
+from daskmlp.model.blocks import (
+    Bag,
+    Block,
+    Chance,
+    Layer,
+    Parameter,
+    Product,
+    Table,
+    Weights,
+    weigh,
+)
 from daskmlp.model.hooks import html_view
 from daskmlp.model.storage import Stored
+from daskmlp.model.tables import Matrix, dense
 
 INITIALIZERS = ("scaled", "uniform")
 
@@ -98,7 +109,7 @@ class MLPArchitecture:
     @cached_property
     def stages(self) -> list[Stage]:
         """Every block, in the order in which rows pass through them."""
-        stages, width, counts = [], self.n_inputs, Counter[str]()
+        stages, width, counts = [], self.dense_inputs, Counter[str]()
         blocks = (*self.embedding, *self.layers)
         for left, block in zip(range(len(blocks))[::-1], blocks, strict=True):
             width *= 1 if left else self.members
@@ -122,6 +133,21 @@ class MLPArchitecture:
                 found[stage.names[name]] = Parameter(shape, group)
         return found
 
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        """The blocks that are looked up, by the names of their arrays."""
+        return {s.names["table"]: s.block for s in self.stages if isinstance(s.block, Table)}
+
+    @property
+    def bag(self) -> Bag | None:
+        """The block that takes the sparse inputs, if there are any."""
+        return next((block for block in self.embedding if isinstance(block, Bag)), None)
+
+    @property
+    def dense_inputs(self) -> int:
+        """The values in a row that come before any sparse ones."""
+        return self.n_inputs - (self.bag.columns if self.bag else 0)
+
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape of each learned array, by name, in the flat order."""
@@ -133,41 +159,49 @@ class MLPArchitecture:
         return sum(math.prod(shape) for shape in self.shapes.values())
 
     @property
+    def n_table_values(self) -> int:
+        """How many of the parameters are in `tables`."""
+        return sum(math.prod(self.parameters[name].shape) for name in self.tables)
+
+    @property
     def embedded_width(self) -> int:
         """Values in a row that reaches the first layer."""
-        width = self.n_inputs
+        width = self.dense_inputs
         for block in self.embedding:
             width = block.width(width)
         return width
 
-    def unflatten(self, flat: Array) -> dict[str, Array]:
-        """Split a vector of shape (n_parameters,) into named arrays."""
+    def unflatten(self, flat: Array, tables: bool = True) -> dict[str, Array]:
+        """Split a vector of shape (n_parameters,), or one without `tables`, into named arrays."""
         arrays, start = {}, 0
         for name, shape in self.shapes.items():
-            arrays[name] = flat[start : start + math.prod(shape)].reshape(shape)
-            start += math.prod(shape)
+            if tables or name not in self.tables:
+                arrays[name] = flat[start : start + math.prod(shape)].reshape(shape)
+                start += math.prod(shape)
         return arrays
 
-    def flatten(self, arrays: Weights) -> np.ndarray:
-        """Join named arrays into a vector of shape (n_parameters,)."""
-        return np.concatenate([np.ravel(arrays[name]) for name in self.parameters])
+    def flatten(self, arrays: Weights, tables: bool = True) -> np.ndarray:
+        """Undo `unflatten`."""
+        names = (name for name in self.parameters if tables or name not in self.tables)
+        return np.concatenate([np.ravel(arrays[name]) for name in names])
 
     def initial_parameters(
         self, rng: np.random.Generator, initializer: str = "scaled"
     ) -> np.ndarray:
-        """Draw a vector of shape (n_parameters,) to start training from.
+        """Draw a flat vector to start training from, without the tables, which start at 0.
 
         ``"scaled"`` leaves it to each block, and a layer shrinks its range with its number of
         inputs. ``"uniform"`` is Ignite's [-1, 1).
         """
         if initializer == "uniform":
             return rng.uniform(-1, 1, self.n_parameters)
-        embedded = [name for s in self.stages[: len(self.embedding)] for name in s.names.values()]
+        stages = [stage for stage in self.stages if not isinstance(stage.block, Table)]
+        embedded = [name for s in stages[: -len(self.layers)] for name in s.names.values()]
         arrays = {name: rng.normal(0, 0.3, self.parameters[name].shape) for name in embedded}
-        for block, inputs, names in self.stages:
+        for block, inputs, names in stages:
             noise = {short: arrays[full] for short, full in names.items() if full in arrays}
             arrays |= {names[n]: values for n, values in block.initial(inputs, rng, noise).items()}
-        return self.flatten(arrays)
+        return self.flatten(arrays, tables=False)
 
     def settled(self, flat: np.ndarray) -> tuple[MLPArchitecture, Weights]:
         """Return an architecture and its arrays that compute the same as a trained member does."""
@@ -182,6 +216,18 @@ class MLPArchitecture:
             for short, full in stage.names.items()
         }
 
+    def looked_up(self, weights: Weights, x: Matrix) -> tuple[Weights, Array]:
+        """Return what `logits` takes: each table's vectors for `x` in its place, and dense rows."""
+        rows = dense(x[:, : self.dense_inputs]) if self.bag else x
+        found = dict(weights)
+        for name, block in self.tables.items():
+            table, given = weights[name], x if block is self.bag else rows
+            if self.members == 1:
+                found[name] = block.look_up(table, given)
+            else:
+                found[name] = [block.look_up(table[m], given) for m in range(self.members)]
+        return found, rows
+
     def logits(
         self,
         weights: Weights,
@@ -195,8 +241,8 @@ class MLPArchitecture:
         Parameters
         ----------
         weights : mapping
-            As from `unflatten`.
-        x : array of shape (n_rows, n_inputs)
+            As from `unflatten`, and then from `looked_up` if there are tables.
+        x : array of shape (n_rows, dense_inputs)
             Rows.
         dropout : callable, optional
             Applied to each hidden layer's number and output.

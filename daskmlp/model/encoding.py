@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import json
+import math
+import sys
 import warnings
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -17,11 +18,13 @@ from daskmlp.model.activations import Array
 from daskmlp.model.calendar import DATE_PARTS
 from daskmlp.model.periods import Period
 from daskmlp.model.ranks import Ranks
-from daskmlp.model.reading import read_rows
+from daskmlp.model.reading import Named, read_rows
 from daskmlp.model.scaling import compress_tails
-from daskmlp.model.schema import CATEGORY, DATE, EMPTY, NUMBER, ReadAs, Schema
+from daskmlp.model.schema import CATEGORY, ReadAs, Schema
+from daskmlp.model.sparse import SparseEncoding
 from daskmlp.model.storage import Stored
-from daskmlp.model.tables import Coded, Matrix, dense, is_sparse
+from daskmlp.model.tables import Matrix, dense, is_sparse
+from daskmlp.model.texts import Texts
 from daskmlp.model.vocabulary import Vocabulary
 
 # So many rows show whether a column's values are still those of training.
@@ -38,6 +41,7 @@ class Layout(NamedTuple):
     periods: slice
     ranks: slice
     codes: slice
+    sparse: slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +64,8 @@ class Encoding:
         One for each date column, or none at all.
     ranks : Ranks
         Of some scaled numbers.
+    sparse : SparseEncoding, optional
+        Of the columns that stay sparse.
     """
 
     schema: Schema
@@ -70,17 +76,28 @@ class Encoding:
     enabled: bool = True
     periods: tuple[Period, ...] = ()
     ranks: Ranks = field(default_factory=Ranks.none)
+    sparse: SparseEncoding | None = None
 
     @classmethod
     def untouched(cls, schema: Schema) -> Encoding:
         """Return the encoding that does nothing."""
-        centre, factor = np.zeros(schema.width), np.ones(schema.width)
+        centre, factor = np.zeros(len(schema.number_names)), np.ones(len(schema.number_names))
         return cls(schema, centre, factor, np.zeros(0, int), (), enabled=False)
 
     @property
     def width(self) -> int:
         """Values in an encoded row."""
-        return self.layout.codes.stop
+        return self.layout.sparse.stop
+
+    @property
+    def dense_width(self) -> int:
+        """Those of them that come before the sparse ones."""
+        return self.layout.sparse.start
+
+    @property
+    def sparse_entries(self) -> int:
+        """About how many of the sparse ones are not 0."""
+        return math.ceil(self.sparse.entries) if self.sparse else 0
 
     @cached_property
     def layout(self) -> Layout:
@@ -91,6 +108,7 @@ class Encoding:
             len(self.periods) * len(periods.FEATURES),
             len(self.ranks),
             len(self.vocabularies),
+            len(self.sparse.columns) if self.sparse else 0,
         )
         return Layout(*(slice(*ends) for ends in pairwise(accumulate(widths, initial=0))))
 
@@ -114,12 +132,12 @@ class Encoding:
 
     def encode(self, x: Matrix, dtype: DTypeLike = np.float32) -> Matrix:
         """Encode raw rows; the result has shape (n_rows, width), and is sparse where it can be."""
-        numbers, categories = read_rows(self.schema, x)
+        numbers, categories, matrix = read_rows(self.schema, x)
         if is_sparse(numbers) and not self.centre.any() and self.width == len(self.centre):
             scaled = numbers.astype(dtype)
             scaled.data[:] = self._scaled(scaled.data, 0, self.factor[scaled.indices].astype(dtype))
             return scaled
-        encoded = np.empty((numbers.shape[0], self.width), dtype)
+        encoded = np.empty((numbers.shape[0], self.dense_width), dtype)
         n_numbers, layout = len(self.centre), self.layout
         # Wide integers and float64 are centred first, or a timestamp would lose its seconds.
         exact = np.result_type(numbers.dtype, dtype)
@@ -135,60 +153,40 @@ class Encoding:
                 out[:, layout.periods] = np.hstack(self.period_features(values))
         for index, name in enumerate(self.schema.named(CATEGORY)):
             vocabulary, column = self.vocabularies[index], categories[index]
-            if vocabulary.like_gaps and name in ReadAs.of(x).blanked:
+            if any(vocabulary.gaps) and name in ReadAs.of(x).blanked:
                 column = _unblanked(name, vocabulary, column)
             encoded[:, layout.codes.start + index] = _codes(name, vocabulary, column)
-        return encoded
+        return self.sparse.encode(matrix, encoded) if self.sparse else encoded
 
     def stored(self) -> Stored:
         """Describe the encoding for a file."""
-        # As an array, since the header of a safetensors file has a limit.
-        names = json.dumps([(known.names, known.coverage) for known in self.vocabularies]).encode()
         return {
             "schema": self.schema.stored(),
             "centre": self.centre,
             "factor": self.factor,
             "flagged": self.flagged,
-            "vocabularies": np.frombuffer(names, np.uint8),
+            "vocabularies": [known.stored() for known in self.vocabularies],
             "enabled": self.enabled,
             "periods": [asdict(period) for period in self.periods],
             "ranks": asdict(self.ranks),
+            "sparse": self.sparse and asdict(self.sparse),
         }
 
     @classmethod
     def restored(cls, stored: Stored) -> Encoding:
         """Undo `stored`."""
-        names = json.loads(stored["vocabularies"].tobytes())
         parts: Stored = {
             "schema": Schema.restored(stored["schema"]),
-            "vocabularies": tuple(Vocabulary(*known) for known in names),
+            "vocabularies": tuple(map(Vocabulary.restored, stored["vocabularies"])),
             "periods": tuple(Period(**period) for period in stored["periods"]),
             "ranks": Ranks(**stored["ranks"]),
+            "sparse": stored["sparse"] and SparseEncoding(**stored["sparse"]),
         }
         return cls(**stored | parts)
 
-    def uses(self) -> dict[str, str]:
-        """Say in a few words how each column is used, by its name."""
-        schema, flagged = self.schema, set(self.flagged.tolist())
-        uses = dict.fromkeys(schema.names, "")
-        for index, name in enumerate(schema.named(NUMBER, EMPTY) if uses else schema.number_names):
-            if not self.enabled:
-                uses[name] = "none"
-            elif factor := self.factor[index]:
-                uses[name] = f"centre {self.centre[index]:.4g}, spread {1 / factor:.4g}"
-                uses[name] += ", sometimes missing" if index in flagged else ""
-            elif index in flagged:
-                uses[name] = "only whether it is missing"
-            else:
-                uses[name] = (
-                    f"{'empty' if schema.kinds.get(name) == EMPTY else 'constant'}, so ignored"
-                )
-        uses |= dict.fromkeys(schema.named(DATE), "time, day of year, weekday and hour")
-        for name, period in zip(schema.named(DATE), self.periods, strict=False):
-            uses[name] += f"; {_describe_period(period)}"
-        for name, known in zip(schema.named(CATEGORY), self.vocabularies, strict=True):
-            uses[name] = _describe(known)
-        return uses
+    def __sizeof__(self) -> int:
+        sparse = self.sparse.columns.nbytes + self.sparse.factor.nbytes if self.sparse else 0
+        return sparse + sum(map(sys.getsizeof, self.vocabularies))
 
     def _scaled(
         self, values: np.ndarray, centre: np.ndarray | int, factor: np.ndarray
@@ -210,49 +208,35 @@ class Encoding:
         return scaled
 
 
-def _unblanked(name: str, vocabulary: Vocabulary, column: Coded) -> Coded:
+def _unblanked(name: str, vocabulary: Vocabulary, column: Named) -> Named:
     """Give back the known value that a CSV reader took for missing."""
-    if "" not in column.cells:
+    if column.names.lengths.all():
         return column
-    if len(vocabulary.like_gaps) > 1 or "" in vocabulary.names:
+    spelling = next(filter(None, vocabulary.gaps))
+    if len(vocabulary.gaps) > 1:
         raise ValueError(
-            f"The model tells {vocabulary.like_gaps[0]!r} from a gap in column {name!r}, but the "
+            f"The model tells {spelling!r} from a gap in column {name!r}, but the "
             "file was read with both as missing. Read it with like=model.feature_kinds_."
         )
-    return Coded(column.positions, [cell or vocabulary.like_gaps[0] for cell in column.cells])
+    return Named(column.positions, Texts.of(text or spelling for text in column.names))
 
 
-def _codes(name: str, vocabulary: Vocabulary, column: Coded) -> np.ndarray:
+def _codes(name: str, vocabulary: Vocabulary, column: Named) -> np.ndarray:
     """Return each row's code, and report a column that has lost most of its known values."""
-    known = np.array([vocabulary.code(cell) for cell in column.cells], int)
+    known = vocabulary.codes(column.names)
     codes = known[column.positions]
-    unknown = [cell for cell, code in zip(column.cells, known, strict=True) if not code]
-    if unknown and len(vocabulary) and vocabulary.coverage >= 0.5:
+    if len(vocabulary) and vocabulary.coverage >= 0.5 and not known.all():
         share = np.count_nonzero(codes) / len(codes)
-        is_telling = len(codes) >= _TELLING_ROWS or (not share and len(set(unknown)) > 1)
-        if is_telling and share < vocabulary.coverage / 2:
-            found = f"only {share:.0%} of its rows have one" if share else "none"
-            warnings.warn(
-                f"Column {name!r} holds {[cell[:40] for cell in unknown[:3]]}, and {found} of the "
-                f"values seen in training, such as {[cell[:40] for cell in vocabulary.names[:3]]}. "
-                "The others are ignored; check their spelling.",
-                stacklevel=2,
-            )
+        if share < vocabulary.coverage / 2:
+            unknown = [
+                column.names[index][:40] for index in np.flatnonzero(known == 0)[:_TELLING_ROWS]
+            ]
+            if len(codes) >= _TELLING_ROWS or (not share and len(set(unknown)) > 1):
+                found = f"only {share:.0%} of its rows have one" if share else "none"
+                warnings.warn(
+                    f"Column {name!r} holds {unknown[:3]}, and {found} of the values seen in "
+                    f"training, such as {[text[:40] for text in vocabulary.first(3)]}. "
+                    "The others are ignored; check their spelling.",
+                    stacklevel=2,
+                )
     return codes
-
-
-def _describe_period(period: Period) -> str:
-    kept = ["the latest level"] * (period.eras > 1) + ["the month"] * period.seasonal
-    last = np.datetime64(int(period.last), "D")
-    return f"after {last}, only {', '.join([*kept, 'weekday'])} and hour"
-
-
-def _describe(known: Vocabulary) -> str:
-    if not known.names:
-        return "no value recurs, so ignored" if known.coverage == 0 else "constant, so ignored"
-    text = ", ".join(name[:20] or "(missing)" for name in known.names[:5])
-    text += f" and {len(known) - 5:,} more" if len(known) > 5 else ""
-    rare = 1 - known.coverage
-    return (
-        f"{text}; {rare:.0%} of rows have a value too rare to learn" if 0.01 <= rare < 1 else text
-    )

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from pandas.api import types
 
 from daskmlp.model.cells import to_name
+from daskmlp.model.frame_vectors import holds_vectors, is_vector_column
 
 TEXT, MOMENT = pa.large_string(), pa.timestamp("us")
 
@@ -18,8 +19,10 @@ _DATES = ("date", "datetime", "datetime64")
 
 
 def kind_of(column: pd.Series) -> str:
-    """Return whether a pandas or Dask column is a ``"number"``, ``"category"`` or ``"date"``."""
+    """Return whether a pandas or Dask column is a number, a category, a date or a vector."""
     dtype = column.dtype
+    if is_vector_column(column):
+        return "vector"
     if types.is_complex_dtype(dtype):
         raise ValueError(f"Complex data not supported, but column {column.name!r} holds some.")
     if types.is_object_dtype(dtype) and isinstance(column, pd.Series):
@@ -90,7 +93,8 @@ def plain(values: pa.Array, wanted: pa.DataType | None = None) -> pa.Array:
 
 def to_frame(table: pa.Table, nullable: Collection[str]) -> pd.DataFrame:
     """Return a pandas frame, with types that can be missing for the `nullable` columns."""
-    frame = table.to_pandas(use_threads=False, ignore_metadata=True)
+    lists = {kind: pd.ArrowDtype(kind) for kind in table.schema.types if holds_vectors(kind)}
+    frame = table.to_pandas(use_threads=False, ignore_metadata=True, types_mapper=lists.get)
     for index, field in enumerate(table.schema):
         is_whole = pa.types.is_integer(field.type) or pa.types.is_boolean(field.type)
         if is_whole and field.name in nullable:

@@ -1,6 +1,8 @@
 """What a column of text holds, judged from all of its different cells."""
 
 from collections.abc import Mapping
+from itertools import pairwise
+from statistics import median
 
 from daskmlp.model.numbers import is_measurement, looks_like_number
 
@@ -10,6 +12,7 @@ STRAY_WORDS = 10
 FEW_VALUES = 16
 _RECURRENCES = 3
 _MANY_MEASUREMENTS = 20
+_MANY_IDS, _WIDE_GAP = 100, 100
 
 
 def holds_numbers(counts: Mapping[str, int]) -> bool:
@@ -31,7 +34,8 @@ def holds_numbers(counts: Mapping[str, int]) -> bool:
 def are_codes(counts: Mapping[str, int]) -> bool:
     """Tell whether texts are digits that someone chose to keep as text, as postcodes are."""
     # As categories, values that hardly recur could teach nothing.
-    return all(map(str.isdecimal, counts)) and (_recur(counts) or _are_padded(counts))
+    signs = (_recur, _are_padded, _recur_far_apart)
+    return all(map(str.isdecimal, counts)) and any(shows(counts) for shows in signs)
 
 
 def are_padded_codes(counts: Mapping[str, int]) -> bool:
@@ -41,6 +45,15 @@ def are_padded_codes(counts: Mapping[str, int]) -> bool:
 
 def _recur(counts: Mapping[str, int]) -> bool:
     return sum(counts.values()) >= _RECURRENCES * len(counts)
+
+
+def _recur_far_apart(counts: Mapping[str, int]) -> bool:
+    """Tell ids with a long tail from quantities, which recur only if round or close together."""
+    values = sorted(
+        int(t[-18:]) for t, n in counts.items() if n >= _RECURRENCES and t[-1] not in "05"
+    )
+    gaps = [later - earlier for earlier, later in pairwise(values)]
+    return len(values) >= _MANY_IDS and median(gaps) > _WIDE_GAP
 
 
 def _are_padded(counts: Mapping[str, int]) -> bool:

@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from daskmlp.model.cells import to_name
+from daskmlp.model.texts import Texts
+
 Tree = dict[str, Any]
 Arrays = Mapping[str, np.ndarray]
 
@@ -77,10 +80,20 @@ def _encoding(header: Tree, arrays: Arrays, head: Tree) -> Tree:
     columns += [{"name": n, "kind": kind, "role": "target"} for n in header["target_names"] or ()]
     missing = options.get("missing", ())
     # Their share of the rows was not kept. That of a few values was all, and of many unknown.
-    vocabularies = [(names, float(1 < len(names) <= 16)) for names in features["vocabularies"]]
+    vocabularies = [
+        {**vars(Texts.of(map(to_name, names))), "coverage": float(1 < len(names) <= 16)}
+        for names in features["vocabularies"]
+    ]
+    described = np.frombuffer(json.dumps(columns).encode(), np.uint8)
     return {
-        "schema": {"width": schema["width"], "columns": columns, "missing": missing},
-        "vocabularies": np.frombuffer(json.dumps(vocabularies).encode(), np.uint8),
+        "schema": {
+            "width": schema["width"],
+            "columns": described,
+            "missing": missing,
+            "is_sparse": False,
+        },
+        "vocabularies": vocabularies,
+        "sparse": None,
         "enabled": features["enabled"],
         "periods": [],
         "ranks": dict.fromkeys(("columns", "knots", "places", "stops"), np.zeros(0, np.int64)),
@@ -145,7 +158,7 @@ def _snapshot(arrays: Arrays, prefix: str) -> Tree:
     state = {name: arrays.get(f"{prefix}.{name}") for name in ("parameters", "moments", "velocity")}
     counters = [arrays[f"{prefix}.counter{index}"] for index in range(count)]
     blend = {"shares": np.ones(1), "baseline": np.zeros(1), "shift": np.zeros(1)}
-    return {"states": [state | {"counters": counters, "mean": None}], "blend": blend}
+    return {"states": [state | {"counters": counters, "mean": None, "tables": {}}], "blend": blend}
 
 
 FROM_VERSION_1 = {"model": _model, "checkpoint": _checkpoint}

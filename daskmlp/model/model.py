@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -163,12 +164,13 @@ class Model:
     def outputs(self, x: Matrix) -> np.ndarray:
         """Return the network's outputs for admitted rows in memory: (n_rows, n_outputs)."""
         x = tables.flattened(x)
-        network = self._precise if self.precision(x) == np.float64 else self.network
-        result = np.empty((x.shape[0], self.head.width), network.dtype)
-        forward, slab = self._forward(network, max(256, SLAB_VALUES // self.encoding.width))
+        dtype = self.precision(x)
+        result = np.empty((x.shape[0], self.head.width), dtype)
+        width = self.network.architecture.dense_inputs + self.encoding.sparse_entries
+        forward, slab = self._forward(dtype, max(256, SLAB_VALUES // width))
         for start in range(0, len(result), slab):
             rows = x if len(result) <= slab else tables.take(x, slice(start, start + slab))
-            result[start : start + slab] = forward(self.encoding.encode(rows, network.dtype))
+            result[start : start + slab] = forward(self.encoding.encode(rows, dtype))
         return result
 
     def decoded(self, x: Matrix) -> np.ndarray:
@@ -188,24 +190,19 @@ class Model:
         if isinstance(x, tables.Columns):
             return np.dtype(np.float64)
         dtypes = x.dtypes if tables.is_frame(x) else [x.dtype]
-        is_double = any(dtype.kind == "f" and dtype.itemsize == 8 for dtype in dtypes)
+        floats = (getattr(dtype, "subtype", dtype) for dtype in dtypes if dtype.kind == "f")
+        is_double = any(dtype.itemsize == 8 for dtype in floats)
         return np.dtype(np.float64) if is_double else self.network.dtype
 
-    def _forward(
-        self, network: MultilayerPerceptron, slab: int
-    ) -> tuple[Callable[[Matrix], np.ndarray], int]:
+    def _forward(self, dtype: np.dtype, slab: int) -> tuple[Callable[[Matrix], np.ndarray], int]:
         """Return what runs the network on encoded rows, and on how many at a time."""
-        return network.forward, slab
-
-    @cached_property
-    def _precise(self) -> MultilayerPerceptron:
-        return MultilayerPerceptron(self.network.architecture, self.network.parameters, "float64")
+        return partial(self.network.forward, dtype=dtype), slab
 
     def __reduce__(self) -> tuple[type, tuple]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
     def __sizeof__(self) -> int:
-        return self.network.parameters.nbytes
+        return self.network.parameters.nbytes + sys.getsizeof(self.encoding)
 
     def __repr__(self) -> str:
         return f"Model({self.kind}, {self.network.architecture.summary})"

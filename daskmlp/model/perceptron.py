@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from daskmlp.model import tables
 from daskmlp.model.activations import activate
 from daskmlp.model.architecture import Functions, MLPArchitecture
+from daskmlp.model.blocks import Weights
 from daskmlp.model.files import PathLike, StorageOptions
 from daskmlp.model.hooks import html_view, lazily
 from daskmlp.model.storage import Stored, write_document
@@ -113,17 +115,29 @@ class MultilayerPerceptron:
             )
         return lazily("apply", self, x) if tables.is_lazy(x) else self.forward(x)
 
-    def forward(self, x: Matrix) -> np.ndarray:
-        """Do what `apply` does, for rows in memory that are known to fit."""
+    def forward(self, x: Matrix, dtype: DTypeLike | None = None) -> np.ndarray:
+        """Do what `apply` does, for rows in memory that are known to fit, in a precision."""
         architecture = self._architecture
-        result = np.empty((x.shape[0], architecture.n_outputs), self.dtype)
+        result = np.empty((x.shape[0], architecture.n_outputs), dtype or self.dtype)
         slab = max(256, SLAB_VALUES // max(layer.units for layer in architecture.layers))
         for start in range(0, len(result), slab):
-            rows = tables.dense(tables.take(x, slice(start, start + slab)))
-            rows = rows.reshape(len(rows), -1).astype(self.dtype, copy=False)
-            logits = architecture.logits(self._arrays, rows)
+            rows = tables.take(x, slice(start, start + slab))
+            logits = architecture.logits(*self.looked_up(rows, result.dtype))
             result[start : start + slab] = activate(architecture.output.activation, logits)
         return result
+
+    def looked_up(self, x: Matrix, dtype: np.dtype) -> tuple[Weights, np.ndarray]:
+        """Return `MLPArchitecture.looked_up` of rows in memory, in its own type or float64."""
+        if not (self._architecture.bag and tables.is_sparse(x)):
+            x = tables.flattened(tables.dense(x))
+        arrays = self._arrays if dtype == self.dtype else self._doubles
+        return self._architecture.looked_up(arrays, x.astype(dtype, copy=False))
+
+    @cached_property
+    def _doubles(self) -> Weights:
+        """The arrays in float64, but for the tables, which are too large to copy."""
+        large = self._architecture.tables
+        return {n: a if n in large else a.astype(np.float64) for n, a in self._arrays.items()}
 
     def then(self, other: MultilayerPerceptron) -> MultilayerPerceptron:
         """Return the perceptron that feeds this one's output to `other`."""

@@ -35,7 +35,7 @@ class Ranks:
     @classmethod
     def learn(cls, sample: np.ndarray) -> Ranks:
         """Rank each column with over two values, in scaled rows of shape (n, n_numbers)."""
-        lines = {index: _line(column) for index, column in enumerate(sample.T)}
+        lines = {int(i): _line(sample[:, i]) for i in np.flatnonzero(sample.any(axis=0))}
         lines = {index: line for index, line in lines.items() if line.shape[1] > 2}
         knots, places = np.concatenate([np.zeros((2, 0)), *lines.values()], axis=1)
         stops = np.cumsum([line.shape[1] for line in lines.values()], dtype=np.int64)

@@ -1,17 +1,21 @@
 """The one door for rows in memory: whatever a user holds becomes one of four forms.
 
-They are a NumPy array, a SciPy CSR matrix, a pandas frame, and `Columns` for dictionaries.
-pandas and Arrow are imported only when a frame arrives.
+They are a NumPy array, a SciPy CSR matrix, a pandas frame, and `Columns` for dictionaries. A frame
+of many sparse columns goes on as a `SparseFrame`. pandas and Arrow are imported only when a frame
+arrives.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence, Set, Sized
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from daskmlp.model.sparse import MOST_MADE_DENSE, SparseFrame, holds_gaps
+from daskmlp.model.vectors import is_vector
 
 #: Whatever a user may pass as features, targets or weights.
 Data = Any
@@ -31,6 +35,7 @@ class Columns:
     """Named columns of equal length, each a list or an array: as much of a frame as we use."""
 
     by_name: Mapping[str, Sequence | np.ndarray]
+    first_row: int = 0
     ndim = 2
 
     @property
@@ -44,7 +49,8 @@ class Columns:
         return max(map(len, self.by_name.values()), default=0), len(self.by_name)
 
     def __getitem__(self, rows: slice) -> Columns:
-        return Columns({name: cells[rows] for name, cells in self.by_name.items()})
+        some = {name: cells[rows] for name, cells in self.by_name.items()}
+        return Columns(some, self.first_row + rows.start)
 
 
 def is_lazy(values: Data) -> bool:
@@ -74,7 +80,15 @@ def is_sparse(values: Data) -> bool:
     return hasattr(type(values), "tocsr")
 
 
-def admit(values: Data, names: Sequence[str] | None = None) -> Matrix:
+def has_many_sparse_columns(frame: Data) -> bool:
+    """Tell whether a pandas or Dask frame has too many sparse columns to make them dense."""
+    is_wide = frame.ndim == 2 and len(frame.columns) > MOST_MADE_DENSE
+    return is_wide and sum(map(holds_gaps, frame.dtypes)) > MOST_MADE_DENSE
+
+
+def admit(
+    values: Data, names: Sequence[str] | None = None, vectors: Collection[str] = ()
+) -> Matrix:
     """Bring values to one of the four forms. Lazy ones, and None, stay as they are.
 
     Parameters
@@ -83,8 +97,10 @@ def admit(values: Data, names: Sequence[str] | None = None) -> Matrix:
         A frame may be of any library that has Arrow's interface.
     names : sequence of str, optional
         The only keys that matter in dictionaries.
+    vectors : collection of str
+        The keys under which a flat list is one value.
     """
-    if type(values) is np.ndarray or values is None or isinstance(values, Columns):
+    if type(values) is np.ndarray or values is None or isinstance(values, Columns | SparseFrame):
         return values
     if _library(values) == "xarray":
         return values.data
@@ -95,7 +111,7 @@ def admit(values: Data, names: Sequence[str] | None = None) -> Matrix:
     if isinstance(values, Iterator):
         values = list(values)
     if isinstance(values, Mapping):
-        return _from_dictionary(values, names)
+        return _from_dictionary(values, names, vectors)
     if isinstance(values, list | tuple) and all(isinstance(row, Mapping) for row in values[:1]):
         return _from_records(values, names) if values or names else dense(values)
     if is_query(values):
@@ -115,7 +131,7 @@ def width_of(x: Matrix) -> int:
 def flattened(x: Matrix) -> Matrix:
     """Return rows of shape (n_rows, ...) with two axes."""
     if is_frame(x):
-        return x
+        return SparseFrame.of(x) if hasattr(x, "iloc") and has_many_sparse_columns(x) else x
     if is_sparse(x):
         return x.tocsr()
     x = dense(x)
@@ -126,6 +142,8 @@ def dense(values: Data) -> np.ndarray:
     """Return an array, a frame or a sparse matrix as a NumPy array. Masked values are NaN."""
     if hasattr(type(values), "filled") and values.mask.any():
         return values.astype(float if values.dtype.kind in "biuf" else object).filled(np.nan)
+    if isinstance(values, SparseFrame):
+        return np.column_stack(columns_of(values, ()))
     return np.asarray(values.toarray() if is_sparse(values) else values)
 
 
@@ -140,6 +158,8 @@ def columns_of(x: Matrix, names: Sequence[str]) -> list:
     """Return the named columns of a frame. An array's, or with no names all, go by position."""
     if isinstance(x, Columns):
         return [x.by_name[name] for name in names]
+    if isinstance(x, SparseFrame):
+        return x.select(names or x.columns)
     if not is_frame(x):
         return list(dense(x).T)
     if not names:
@@ -170,11 +190,22 @@ def _library(values: Data) -> str:
     return type(values).__module__.partition(".")[0]
 
 
-def _from_dictionary(given: Mapping, names: Sequence[str] | None) -> Columns:
+def _from_dictionary(
+    given: Mapping, names: Sequence[str] | None, vectors: Collection[str]
+) -> Columns:
     """Read one row, or whole columns."""
     given = {str(key): value for key, value in given.items()}
     if names and given.keys() >= set(names):
         given = {name: given[name] for name in names}
+    # A flat list is one vector if the other keys hold one value, or there are none to ask.
+    others = [_is_column(value) for name, value in given.items() if name not in vectors]
+    for name in (
+        name
+        for name in vectors
+        if is_vector(given.get(name)) or getattr(given.get(name), "ndim", 0) == 2
+    ):
+        is_column = any(others) or any(map(is_vector, given[name]))
+        given[name] = list(given[name]) if is_column else _OneVector(given[name])
     for name, value in given.items():
         if isinstance(value, Mapping | Set) or getattr(value, "ndim", 1) > 1:
             raise TypeError(
@@ -193,8 +224,12 @@ def _from_dictionary(given: Mapping, names: Sequence[str] | None) -> Columns:
     return Columns({name: value if _is_column(value) else [value] for name, value in given.items()})
 
 
+class _OneVector(list):
+    """A list that is one cell, and not a column."""
+
+
 def _is_column(value: object) -> bool:
-    is_single = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
+    is_single = isinstance(value, str | bytes | _OneVector) or getattr(value, "ndim", 1) == 0
     return isinstance(value, Sized) and not is_single
 
 

@@ -31,6 +31,8 @@ class Blend:
         How much each member counts.
     baseline, shift : ndarray of shape (n_outputs,) or (1,)
         The logits of a model that knows nothing, and what makes the totals add up.
+    noise : float
+        The share of the baseline's validation loss that was left at the last check.
     loss : float, optional
         Its validation loss, if that was taken with the present weights.
     """
@@ -38,6 +40,7 @@ class Blend:
     shares: np.ndarray
     baseline: np.ndarray
     shift: np.ndarray
+    noise: float = 1.0
     loss: float | None = None
 
     @classmethod
@@ -60,6 +63,10 @@ class Blend:
         """Return this blend with more added to its logits."""
         return replace(self, shift=self.shift + by)
 
+    def ignorant(self) -> Blend:
+        """Return the blend that gives only the baseline."""
+        return replace(self, shares=np.zeros(len(self.shares)))
+
     def candidates(self, steers: bool) -> list[Blend]:
         """Return this blend, and then those near it if it `steers`."""
         shares, scale = [self.shares], self.shares.sum()
@@ -74,7 +81,7 @@ class Blend:
 
     def stored(self) -> Stored:
         """Describe the blend for a file."""
-        return {"shares": self.shares, "baseline": self.baseline, "shift": self.shift}
+        return {name: value for name, value in vars(self).items() if name != "loss"}
 
     def _doubt(self) -> float:
         """Return how far it is from the plain mean, in rows' worth of loss."""
@@ -84,10 +91,11 @@ class Blend:
 
 
 def best_blend(blend: Blend, totals: np.ndarray, steers: bool, rows: int) -> Blend:
-    """Choose among a blend's candidates, given the total weight and then each one's total loss."""
+    """Choose among a blend's candidates, given their `evaluation.loss_totals`."""
     if not totals[0]:  # Rows that all weigh nothing have no loss to go by.
         return replace(blend, loss=None)
-    candidates, losses = blend.candidates(steers), totals[1:] / totals[0]
+    candidates, losses = blend.candidates(steers), totals[2:] / totals[0]
     doubts = np.array([candidate._doubt() for candidate in candidates])
     best = np.argmin(np.nan_to_num(losses * (1 + doubts / rows), nan=np.inf))
-    return replace(candidates[best], loss=float(losses[best]))
+    noise = totals[2 + best] / totals[1] if totals[2 + best] < totals[1] else 1
+    return replace(candidates[best], noise=float(noise), loss=float(losses[best]))

@@ -13,6 +13,7 @@ from daskmlp.execution.scheduler import Scheduler
 from daskmlp.training import tasks
 from daskmlp.training.job import Job
 from daskmlp.training.plan import Piece, Plan, round_up
+from daskmlp.training.segments import usual_bytes
 
 # While streaming, each lane holds at most this many pieces: those in use and the next one.
 PIECES_IN_FLIGHT = 6
@@ -42,8 +43,10 @@ class Feed:
         self._data, self._plan, self._program, self._scheduler = data, plan, job.program, scheduler
         self.lane_of = {piece: lane.number for lane in plan.lanes for piece in lane.pieces}
         self._capacity = max(SMALLEST_CAPACITY, round_up(max(p.rows for p in self.lane_of)))
-        width = job.program.architecture.n_inputs + job.target_width + 1  # The 1 is the weight.
+        architecture = job.program.architecture
+        width = architecture.dense_inputs + job.target_width + 1  # The 1 is the weight.
         piece_bytes = self._capacity * width * np.dtype(job.program.dtype).itemsize
+        piece_bytes += usual_bytes(architecture.bag, self._capacity) if architecture.bag else 0
         scheduler.check_memory(piece_bytes, "A partition")
         self._room = int(budget // piece_bytes)
         self.fits = len(self.lane_of) <= self._room
@@ -106,4 +109,5 @@ class Feed:
             seed=self._plan.seed,
             dtype=self._program.dtype,
             device=self._program.device,
+            bag=self._program.architecture.bag,
         )

@@ -10,6 +10,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Generator, Hashable
 from contextlib import closing
 from dataclasses import replace
@@ -28,7 +29,7 @@ from daskmlp.training.job import Job
 from daskmlp.training.plan import Lane, Plan, member_seed, pulls
 from daskmlp.training.progress import Progress
 from daskmlp.training.snapshot import Snapshot
-from daskmlp.training.updates import average, global_update
+from daskmlp.training.updates import average, faded, global_update, touched
 
 # On a cluster, one graph holds several iterations, so workers do not wait for the driver.
 ITERATIONS_PER_GRAPH = 32
@@ -46,7 +47,8 @@ class Iterations:
         replicas = len(job.plan.lanes)
         self._slots = members * replicas
         # The optimizer's state travels with the weights.
-        state_bytes = 3 * members * job.start.states[0].parameters.nbytes
+        first = job.start.states[0]
+        state_bytes = members * max(3 * first.parameters.nbytes, sys.getsizeof(first))
         per_worker = min(resources.cache_bytes, (device.memory or np.inf) / 2)
         # Members on other workers need copies of the same rows, so they add no room.
         budget = per_worker * min(replicas, resources.workers)
@@ -73,6 +75,8 @@ class Iterations:
             self._ready_validation(program, states[0])
             outputs = []
             for iteration in iterations:
+                if job.plan.starts_later_epoch(iteration):
+                    states = self._faded(states, blend)
                 states = self._global_iteration(program, states, iteration, progress.rate)
                 outputs += states
                 if job.validates_after(iteration):
@@ -142,17 +146,25 @@ class Iterations:
             following.append(task("global-update", global_update, state, *few, **how))
         return following
 
+    def _faded(self, states: list[Delayed], blend: Delayed) -> list[Delayed]:
+        """Build the states in which rare rows have forgotten what this fit has taught them."""
+        starts = self._job.start.states
+        if not any(table.evidence.any() for table in starts[0].tables.values()):
+            return [task("fade", faded, state, blend) for state in states]  # Zeros need not travel.
+        pairs = zip(states, starts, strict=True)
+        return [task("fade", faded, state, blend, constant("start", s)) for state, s in pairs]
+
     def _local_steps(
         self,
         program: Delayed,
-        state: Delayed,
+        before: Delayed,
         member: int,
         lane: Lane,
         steps: range,
         factors: np.ndarray,
     ) -> Delayed:
         """Build one task, or a chain of them where one would need many pieces in memory."""
-        plan, done = self._job.plan, 0
+        plan, state, done = self._job.plan, before, 0
         visits = list(lane.visits(steps.start, steps.stop))
         for start in range(0, len(visits), PIECES_PER_TASK):
             some = tuple(visits[start : start + PIECES_PER_TASK])
@@ -173,7 +185,13 @@ class Iterations:
             state = task("local-steps", tasks.local_steps, program, state, *pieces, work=work)
             if self._slots > 1 and self._feed.holds(some[0].piece):
                 self._hints[state.key] = member * len(plan.lanes) + lane.number
-        return state
+        if len(plan.lanes) == 1 or not self._job.program.architecture.tables:
+            return state
+        update = task("touched-rows", touched, before, state)
+        # Where the whole table is, so that only these rows leave that worker.
+        slot = member * len(plan.lanes) + lane.number
+        self._hints |= {state.key: slot, update.key: slot}
+        return update
 
     def _validated(
         self, program: Delayed, states: list[Delayed], blend: Delayed, steers: bool

@@ -1,6 +1,5 @@
 """The JAX programs: local steps and the forward pass, the same for CPU and GPU."""
 
-import math
 from functools import partial
 from typing import NamedTuple
 
@@ -9,10 +8,17 @@ import jax.numpy as jnp
 import optax
 
 from daskmlp.model.activations import Array
-from daskmlp.model.blocks import Weights, weigh
+from daskmlp.model.blocks import Bag, Ids, Weights, weigh
 from daskmlp.model.losses import row_losses
+from daskmlp.training.chance import chance, mixed
 from daskmlp.training.own_code import row_by_row
 from daskmlp.training.program import Program, Rates, is_own
+from daskmlp.training.segments import Segments
+from daskmlp.training.table_steps import BagReads, IdReads
+from daskmlp.training.tables import TableState
+
+# The tables' rate follows this power of the schedule, since Adagrad's falls by itself.
+TABLE_SCHEDULE = 0.25
 
 
 class Padded(NamedTuple):
@@ -24,6 +30,7 @@ class Padded(NamedTuple):
     x: Array
     y: Array
     weight: Array
+    sparse: Segments | None = None
 
 
 class Steps(NamedTuple):
@@ -42,39 +49,48 @@ class Carry(NamedTuple):
 
     parameters: Weights
     optimizer_state: optax.OptState
-    mean: Weights | None = None
+    mean: Weights | None
+
+
+Tables = dict[str, TableState]
 
 
 def descend(
-    program: Program, carry: Carry, rows: Padded, steps: Steps, rates: Rates
-) -> tuple[Carry, Array]:
+    program: Program, tables: Tables, carry: Carry, rows: Padded, steps: Steps, rates: Rates
+) -> tuple[Tables, Carry, Array]:
     """Take the local steps. Also returns the total weighted loss and weight, of shape (2,)."""
     optimizer = _optax(program, rates)
 
     def step(index: Array, state: tuple) -> tuple:
-        parameters, optimizer_state, mean, totals = state
+        parameters, optimizer_state, mean, tables, totals = state
+        batch, factor = _batch(rows, steps.batches[index]), steps.factors[index]
+        reads = _reads(program, batch.x, rows.sparse, steps, index, rates)
+        vectors = {name: reads[name].read(table) for name, table in tables.items()}
 
-        def objective(parameters: Weights) -> tuple[Array, Array]:
-            sums = _batch_totals(program, parameters, rows, steps, index, rates)
+        def objective(parameters: Weights, vectors: Weights = vectors) -> tuple[Array, Array]:
+            sums = _batch_totals(program, {**parameters, **vectors}, batch, steps, index, rates)
             return sums[0] / steps.mean_batch, sums
 
-        (value, sums), gradient = jax.value_and_grad(objective, has_aux=True)(parameters)
+        differentiated = jax.value_and_grad(objective, (0, 1), has_aux=True)
+        (value, sums), (gradient, slopes) = differentiated(parameters, vectors)
         # A few Optax optimizers, such as those with a line search, ask for more than a gradient.
         extras = {"value": value, "grad": gradient, "value_fn": lambda p: objective(p)[0]}
         change, optimizer_state = optimizer.update(gradient, optimizer_state, parameters, **extras)
-        parameters = jax.tree.map(lambda p, c: p + steps.factors[index] * c, parameters, change)
+        parameters = jax.tree.map(lambda p, c: p + factor * c, parameters, change)
         if program.averages:
             mean = jax.tree.map(lambda m, p: m + steps.pulls[index] * (p - m), mean, parameters)
-        return parameters, optimizer_state, mean, totals + sums
+        rate = rates.table_rate * factor**TABLE_SCHEDULE
+        tables = {n: reads[n].update(tables[n], steps.mean_batch * slopes[n], rate) for n in tables}
+        return parameters, optimizer_state, mean, tables, totals + sums
 
     # A scan whose length is an argument: visits of any length share one compiled program.
-    start = (*carry, jnp.zeros(2, program.dtype))
-    *changed, totals = jax.lax.fori_loop(0, steps.count, step, start)
-    return Carry(*changed), totals
+    start = (*carry, tables, jnp.zeros(2, program.dtype))
+    *changed, tables, totals = jax.lax.fori_loop(0, steps.count, step, start)
+    return tables, Carry(*changed), totals
 
 
 def forward(program: Program, parameters: Weights, x: Array) -> Array:
-    """Return the logits of rows, of shape (n_rows, n_outputs)."""
+    """Return the logits of `looked_up` rows, of shape (n_rows, n_outputs)."""
     return program.architecture.logits(parameters, x)
 
 
@@ -83,19 +99,37 @@ def begin(program: Program, parameters: Weights, rates: Rates) -> optax.OptState
     return _optax(program, rates).init(parameters)
 
 
-def _batch_totals(
-    program: Program, parameters: Weights, rows: Padded, steps: Steps, index: Array, rates: Rates
-) -> Array:
-    batch, seed = steps.batches[index], steps.seeds[index]
+def _batch(rows: Padded, positions: Array) -> Padded:
     # Padding repeats a real row with no weight; a made-up row might give a user's loss a NaN.
-    x, y, weight = (part.at[jnp.maximum(batch, 0)].get(mode="promise_in_bounds") for part in rows)
-    weight = jnp.where(batch >= 0, weight, 0)
+    real = jnp.maximum(positions, 0)
+    x, y, weight = (part.at[real].get(mode="promise_in_bounds") for part in rows[:3])
+    return Padded(x, y, jnp.where(positions >= 0, weight, 0))
+
+
+def _reads(
+    program: Program, x: Array, sparse: Segments | None, steps: Steps, index: Array, rates: Rates
+) -> dict[str, IdReads | BagReads]:
+    """Return what a step looks up in each table."""
+    reads: dict[str, IdReads | BagReads] = {}
+    for name, block in program.architecture.tables.items():
+        if isinstance(block, Ids):
+            reads[name] = IdReads(block, x)
+        elif isinstance(block, Bag) and sparse:
+            batch, seed = steps.batches[index], mixed(~steps.seeds[index])
+            reads[name] = BagReads(block, sparse, batch, rates.sparse_dropout, seed, program.device)
+    return reads
+
+
+def _batch_totals(
+    program: Program, parameters: Weights, batch: Padded, steps: Steps, index: Array, rates: Rates
+) -> Array:
+    (x, y, weight, _), seed = batch, steps.seeds[index]
     architecture = program.architecture
     if y.ndim == 1:
         y = jax.nn.one_hot(y, architecture.n_outputs, dtype=x.dtype)
     product = _weigh_on_cpu if program.device == "cpu" else weigh
     dropout = partial(_dropout, rates.dropout, seed) if program.drops else None
-    logits = architecture.logits(parameters, x, dropout, product, partial(_chance, ~seed))
+    logits = architecture.logits(parameters, x, dropout, product, partial(chance, ~seed))
     loss = (
         row_by_row(program.loss)
         if callable(program.loss) and is_own(program.loss)
@@ -122,24 +156,13 @@ _weigh_on_cpu.defvjp(lambda x, weights: (weigh(x, weights), (x, weights)), _weig
 
 
 def _dropout(rate: Array, seed: Array, layer: int, x: Array) -> Array:
-    return jnp.where(_chance(_mix(seed) + layer, x.shape, rate), 0, x * (1 / (1 - rate)))
-
-
-def _chance(seed: Array, shape: tuple[int, ...], probability: Array) -> Array:
-    # On a CPU, JAX's own generator would take as long as the matrix products.
-    bits = _mix(jnp.arange(math.prod(shape), dtype="uint32").reshape(shape) + _mix(seed))
-    return bits < jnp.asarray(probability * 2.0**32).astype("uint32")
-
-
-def _mix(bits: Array) -> Array:
-    """Scramble 32-bit integers, by MurmurHash3's constants."""
-    bits = (bits ^ (bits >> 16)) * jnp.uint32(0x85EBCA6B)
-    return (bits ^ (bits >> 13)) * jnp.uint32(0xC2B2AE35)
+    return jnp.where(chance(mixed(seed) + layer, x.shape, rate), 0, x * (1 / (1 - rate)))
 
 
 def _optax(program: Program, rates: Rates) -> optax.GradientTransformationExtraArgs:
     optimizer = program.optimizer
     if isinstance(optimizer, type):
-        groups = {name: found.group for name, found in program.architecture.parameters.items()}
+        parameters = program.architecture.parameters.items()
+        groups = {name: group for name, (_, group) in parameters if group != "rows"}
         optimizer = program.optimizer.to_optax(groups, *rates.optimizer)
     return optax.with_extra_args_support(optimizer)

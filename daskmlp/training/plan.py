@@ -124,6 +124,8 @@ class Plan:
     pause : int, optional
         The step that ends the first round, and with it a global iteration, whose rest is skipped.
         The steps after it are a second round, for a fit that still gains.
+    epoch : int, optional
+        The steps in an epoch, if each epoch is to end a global iteration.
     """
 
     lanes: list[Lane]
@@ -132,6 +134,7 @@ class Plan:
     steps: int
     seed: int
     pause: int | None = None
+    epoch: int | None = None
 
     @classmethod
     def over(
@@ -156,19 +159,35 @@ class Plan:
         steps = max(lane.steps_per_epoch for lane in lanes)
         return cls(lanes, batch_size, local_steps, steps, seed)
 
-    def for_epochs(self, epochs: int, extra: int = 0) -> Plan:
-        """Lengthen a plan of one epoch; any `extra` ones come after a pause."""
-        return replace(self, steps=self.steps * (epochs + extra), pause=self.steps * epochs)
+    def for_epochs(self, epochs: int, extra: int = 0, aligned: bool = False) -> Plan:
+        """Lengthen a plan of one epoch; any `extra` ones come after a pause.
+
+        If it is `aligned`, each epoch has whole global iterations, of about equal length.
+        """
+        plan = replace(self, steps=self.steps * (epochs + extra), pause=self.steps * epochs)
+        if not aligned:
+            return plan
+        local_steps = math.ceil(self.steps / math.ceil(self.steps / self.local_steps))
+        return replace(plan, local_steps=local_steps, epoch=self.steps)
 
     @property
     def iterations(self) -> int:
         """Global iterations in all."""
-        return math.ceil(self.steps / self.local_steps)
+        return self._iterations_in(self.steps)
 
     @property
     def first_round(self) -> range:
         """The global iterations before the pause."""
-        return range(math.ceil((self.pause or self.steps) / self.local_steps))
+        return range(self._iterations_in(self.pause or self.steps))
+
+    @property
+    def stride(self) -> int:
+        """The global iterations in an epoch, if they are aligned; and otherwise 1."""
+        return math.ceil(self.epoch / self.local_steps) if self.epoch else 1
+
+    def starts_later_epoch(self, iteration: int) -> bool:
+        """Tell whether the plan is aligned, and an epoch but the first begins with an iteration."""
+        return bool(self.epoch and iteration and iteration % self.stride == 0)
 
     def round_of(self, iteration: int) -> range:
         """Return the global iterations on the same side of the pause as one."""
@@ -187,9 +206,18 @@ class Plan:
 
     def steps_of(self, iteration: int) -> range:
         """Return the steps of a global iteration, which are counted from 0."""
-        first = iteration * self.local_steps
-        end = self.pause if self.pause and first < self.pause else self.steps
+        if self.epoch:
+            epochs, within = divmod(iteration, self.stride)
+            first, end = epochs * self.epoch + within * self.local_steps, (epochs + 1) * self.epoch
+        else:
+            first = iteration * self.local_steps
+            end = self.pause if self.pause and first < self.pause else self.steps
         return range(first, min(end, first + self.local_steps))
+
+    def _iterations_in(self, steps: int) -> int:
+        return (
+            steps // self.epoch * self.stride if self.epoch else math.ceil(steps / self.local_steps)
+        )
 
 
 @dataclass(frozen=True)

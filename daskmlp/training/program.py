@@ -30,17 +30,22 @@ class Rates(NamedTuple):
         The share of hidden units dropped in each step.
     smoothing : float
         Label smoothing at the peak learning rate, for a checkpoint of format 1 that began with it.
+    table_rate, sparse_dropout : float
+        The learning rate of the tables, and the share of rare sparse values dropped in each step.
     """
 
     optimizer: Array
     dropout: Array
     smoothing: Array
+    table_rate: Array
+    sparse_dropout: Array
 
     @classmethod
-    def of(cls, optimizer: object, dtype: str, dropout: float = 0, smoothing: float = 0) -> Rates:
-        """Gather the numbers. An optimizer of Optax's has none."""
+    def of(cls, optimizer: object, dtype: str, **others: float) -> Rates:
+        """Gather the numbers; those not given are 0. An optimizer of Optax's has none."""
         settings = astuple(optimizer) if isinstance(optimizer, Optimizer) else ()
-        return cls(*(np.asarray(value, dtype) for value in (settings, dropout, smoothing)))
+        values = dict.fromkeys(cls._fields, 0) | {"optimizer": settings, **others}
+        return cls(**{name: np.asarray(value, dtype) for name, value in values.items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +100,17 @@ class Program:
 
     def check_size(self, scheduler: Scheduler, members: int = 1) -> None:
         """Refuse a network that no worker could train, before any of it is allocated."""
+        architecture = self.architecture
         # Adam's two moments travel with the weights, and two updates meet when they combine.
-        size = (1 + members) * 3 * self.architecture.n_parameters * np.dtype(self.dtype).itemsize
+        values = 3 * (architecture.n_parameters - architecture.n_table_values)
+        values += sum(table.length * (table.units + 1) for table in architecture.tables.values())
+        fixes = ["use a smaller network", *["fewer members"] * (members > 1)]
+        fixes += ["a lower max_categories"] * ("ids.table" in architecture.tables)
+        fixes += ["fewer sparse columns"] * bool(architecture.bag)
         scheduler.check_memory(
-            size,
-            "The network's training state",
-            "use a smaller network" + " or fewer members" * (members > 1),
+            (1 + members) * values * np.dtype(self.dtype).itemsize,
+            f"The training state of {architecture.n_parameters:,} parameters",
+            " or ".join(fixes),
         )
 
     def identified(self, scheduler: Scheduler) -> Program:

@@ -32,7 +32,7 @@ class Snapshot:
 
     def network(self, architecture: MLPArchitecture) -> MultilayerPerceptron:
         """Return the model that this stands for, given a member's architecture."""
-        members = [state.result for state in self.states]
+        members = [architecture.flatten(state.weights(architecture)) for state in self.states]
         return joined(architecture, members, self.blend.shares, self.blend.offset)
 
     def stored(self) -> Stored:

@@ -13,9 +13,11 @@ import numpy as np
 from daskmlp.data.rows import Rows
 from daskmlp.execution.compiling import on_device, padded
 from daskmlp.model.activations import Array
+from daskmlp.model.blocks import Bag
 from daskmlp.model.tables import dense
 from daskmlp.training.plan import Piece, Visit, round_up
 from daskmlp.training.program import Program, Rates
+from daskmlp.training.segments import Segments
 from daskmlp.training.updates import State
 
 if TYPE_CHECKING:
@@ -43,7 +45,8 @@ class Loaded:
         if isinstance(self.arrays[0], np.ndarray):
             with on_device(self.device, self.arrays[0].dtype):
                 self.arrays = jax.device_put(self.arrays)
-        return Padded(*self.arrays)
+        x, y, weight, *sparse = self.arrays
+        return Padded(x, y, weight, Segments(*sparse) if sparse else None)
 
     def __reduce__(self) -> tuple[type, tuple]:
         return Loaded, (tuple(map(np.asarray, self.arrays)), self.count, self.device)
@@ -86,13 +89,20 @@ class Assignment:
     continues: bool
 
 
-def load(rows: Rows, piece: Piece, capacity: int, seed: int, dtype: str, device: str) -> Loaded:
+def load(
+    rows: Rows, piece: Piece, capacity: int, seed: int, dtype: str, device: str, bag: Bag | None
+) -> Loaded:
     """Cut a piece from its partition, pad it to `capacity` rows, and put it on the device."""
     rows = rows.take(piece.select(len(rows), seed))
     weight = np.ones(len(rows)) if rows.weight is None else rows.weight
-    x = padded(dense(rows.x), capacity, dtype)
+    x = rows.x
+    sparse: tuple[np.ndarray, ...] = ()
+    if bag:
+        first = x.shape[1] - bag.columns
+        x, sparse = x[:, :first], Segments.of(x[:, first:] if first else x, bag, capacity)
+    x = padded(dense(x), capacity, dtype)
     y = padded(rows.y, capacity, "int32" if rows.y.ndim == 1 else dtype)
-    loaded = Loaded((x, y, padded(weight, capacity, dtype)), len(rows), device)
+    loaded = Loaded((x, y, padded(weight, capacity, dtype), *sparse), len(rows), device)
     loaded.rows()  # Now, so that the transfer overlaps the training on the piece before.
     return loaded
 
@@ -101,9 +111,9 @@ def local_steps(program: Program, state: State, *pieces: Loaded, work: Assignmen
     """Take one replica's steps from `state`, on one piece for each of the work's visits."""
     from daskmlp.training import kernels
     from daskmlp.training.compiled import call
-    from daskmlp.training.packing import pack, unpack
+    from daskmlp.training.packing import own_tables, pack, unpack
 
-    carry = unpack(program, state, work.rates)
+    tables, carry = own_tables(program, state), unpack(program, state, work.rates)
     totals = state.totals if work.continues else np.zeros(2)
     length, done = round_up(work.local_steps), 0
     mean_batch = np.asarray(work.mean_batch, program.dtype)
@@ -116,7 +126,8 @@ def local_steps(program: Program, state: State, *pieces: Loaded, work: Assignmen
             np.int32(visit.steps),
             mean_batch,
         )
-        carry, sums = call(kernels.descend, program, carry, piece.rows(), steps, work.rates)
+        arguments = (tables, carry, piece.rows(), steps, work.rates)
+        tables, carry, sums = call(kernels.descend, program, *arguments, spends=True)
         totals = totals + np.asarray(sums)
         done += visit.steps
-    return replace(pack(program, carry), totals=totals, share=work.share)
+    return replace(pack(program, carry, tables), totals=totals, share=work.share)

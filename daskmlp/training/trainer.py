@@ -57,6 +57,11 @@ def _describe_strategy(given: Strategy) -> Stored:
 def _check_architecture(name: str, value: object) -> None:
     if not isinstance(value, MLPArchitecture):
         raise TypeError(f"{name} must be an MLPArchitecture, not {value!r}.")
+    if value.tables:
+        raise ValueError(
+            f"{name} has an estimator's tables of ids or sparse columns, which only it can train. "
+            "Use its warm_start."
+        )
 
 
 @dataclass

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from daskmlp.model.architecture import MLPArchitecture
 from daskmlp.model.arguments import check_choice, check_number
+from daskmlp.model.blocks import Weights
 from daskmlp.model.storage import Stored
+from daskmlp.training.blend import Blend
 from daskmlp.training.optimizers import Optimizer
+from daskmlp.training.tables import Patch, TableState, combined
 
 if TYPE_CHECKING:
     import optax
@@ -22,7 +27,7 @@ class State:
     Attributes
     ----------
     parameters : ndarray of shape (n_parameters,)
-        The weights.
+        The weights, but for the tables.
     moments : ndarray of shape (n,), optional
         The optimizer's floating-point state, averaged with the weights; None at the start.
     counters : tuple of ndarray
@@ -31,6 +36,10 @@ class State:
         The outer momentum.
     mean : ndarray of shape (n_parameters,), optional
         The running mean of the weights over the latest steps, if the fit keeps one.
+    tables : dict of TableState
+        By the names of their arrays.
+    patches : dict of Patch
+        What an update has in their place.
     totals : ndarray of shape (2,)
         The weighted loss, and the weight, of the batches that led here.
     share : float
@@ -42,6 +51,8 @@ class State:
     counters: tuple[np.ndarray, ...] = ()
     velocity: np.ndarray | None = None
     mean: np.ndarray | None = None
+    tables: dict[str, TableState] = field(default_factory=dict)
+    patches: dict[str, Patch] = field(default_factory=dict)
     totals: np.ndarray = field(default_factory=lambda: np.zeros(2))
     share: float = 1.0
 
@@ -55,6 +66,11 @@ class State:
         """The mean training loss over the last global iteration."""
         return float(self.totals[0] / (self.totals[1] or 1))
 
+    def weights(self, architecture: MLPArchitecture) -> Weights:
+        """Return the `result` and the tables, by name."""
+        tables = {name: table.vectors for name, table in self.tables.items()}
+        return architecture.unflatten(self.result, tables=False) | tables
+
     def is_finite(self) -> bool:
         """Tell whether the weights and the loss are free of NaN and infinity."""
         return bool(np.isfinite(self.totals).all() and np.isfinite(self.parameters).all())
@@ -62,15 +78,17 @@ class State:
     def stored(self) -> Stored:
         """Describe the state for a file."""
         names = ("parameters", "moments", "counters", "velocity", "mean")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in names} | {"tables": self.tables}
 
     @classmethod
     def restored(cls, stored: Stored) -> State:
         """Undo `stored`."""
-        return replace(cls(**stored), counters=tuple(stored["counters"]))
+        tables = {name: TableState(*arrays) for name, arrays in stored["tables"].items()}
+        return replace(cls(**stored), counters=tuple(stored["counters"]), tables=tables)
 
     def __sizeof__(self) -> int:
-        arrays = (self.parameters, self.moments, self.velocity, self.mean)
+        arrays = [self.parameters, self.moments, self.velocity, self.mean]
+        arrays += chain(*self.tables.values(), *self.patches.values())
         return sum(array.nbytes for array in arrays if array is not None)
 
 
@@ -116,11 +134,28 @@ class UpdatesStrategy:
         return self.outer_learning_rate * (replicas if self.combine == "sum" else 1)
 
 
+def touched(before: State, after: State) -> State:
+    """Return a replica's update, with only the rows of its tables that it changed."""
+    with np.errstate(all="ignore"):
+        patches = {name: table.patch(before.tables[name]) for name, table in after.tables.items()}
+    return replace(after, tables={}, patches=patches)
+
+
+def faded(state: State, blend: Blend, start: State | None = None) -> State:
+    """Return the state with its tables `TableState.faded`."""
+    tables = {
+        name: table.faded(blend.noise, start.tables[name] if start else None)
+        for name, table in state.tables.items()
+    }
+    return replace(state, tables=tables)
+
+
 def average(*updates: State) -> State:
     """Average updates by their shares. Associative, so it can run in a tree."""
     if len(updates) == 1:
         return updates[0]
     share = sum(update.share for update in updates)
+    shares = [update.share / share for update in updates]
 
     def mean(name: str) -> np.ndarray:
         first, *others = updates
@@ -135,6 +170,9 @@ def average(*updates: State) -> State:
             mean("moments"),
             updates[0].counters,
             mean=None if updates[0].mean is None else mean("mean"),
+            patches={
+                n: combined([u.patches[n] for u in updates], shares) for n in updates[0].patches
+            },
             totals=mean("totals"),
             share=share,
         )
@@ -143,9 +181,11 @@ def average(*updates: State) -> State:
 def global_update(before: State, *updates: State, gain: float, momentum: float) -> State:
     """Apply the average of the replicas' updates to the state that they started from."""
     after = average(*updates)
-    if gain == 1 and not momentum:
-        return after
     with np.errstate(all="ignore"):
+        tables = {name: before.tables[name].patched(patch) for name, patch in after.patches.items()}
+        after = replace(after, tables=after.tables | tables, patches={})
+        if gain == 1 and not momentum:
+            return after
         change = after.parameters - before.parameters
         velocity = change if before.velocity is None else momentum * before.velocity + change
         parameters = before.parameters + gain * (change + momentum * velocity)

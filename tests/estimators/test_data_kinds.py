@@ -12,7 +12,6 @@ import xarray
 import zarr
 
 from daskmlp import MLPClassifier, MLPRegressor, load
-from daskmlp.data.learning import MAX_CATEGORIES
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 4))
@@ -97,13 +96,12 @@ def test_an_unseen_category_predicts_between_the_known_ones(table_model):
     assert even < unseen < odd
 
 
-def test_many_distinct_values_keep_the_model_small():
-    rows = 300_000
-    frame = pd.DataFrame({"user": np.char.add("u", (np.arange(rows) % 100_000).astype(str))})
+def test_ids_that_tell_nothing_do_not_drown_a_number_that_does():
+    rows = 100_000
+    frame = pd.DataFrame({"user": np.char.add("u", (np.arange(rows) % 25_000).astype(str))})
     frame["x"] = RNG.normal(size=rows)
-    model = classifier(max_epochs=1).fit(frame, frame.x > 0)
-    assert model.model_.parameters.size < 9 * MAX_CATEGORIES
-    assert model.score(frame, frame.x > 0) > 0.97
+    model = classifier(max_epochs=2).fit(frame, frame.x > 0)
+    assert model.score(frame.assign(x=-frame.x), frame.x < 0) > 0.97
 
 
 def arrays(tmp_path):

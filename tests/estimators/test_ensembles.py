@@ -131,5 +131,5 @@ def test_the_better_member_gains_as_far_as_the_rows_justify(rows, least, most):
     logits = truth + np.array([0.0, 1.0])[:, None, None] * RNG.normal(size=(2, 1000, 1))
     for _ in range(20):
         losses = [1 + np.mean((c.logits(logits) - truth) ** 2) for c in blend.candidates(True)]
-        blend = best_blend(blend, np.array([1, *losses]), True, rows)
+        blend = best_blend(blend, np.array([1, 9, *losses]), True, rows)
     assert least < blend.shares[0] / blend.shares.sum() <= most

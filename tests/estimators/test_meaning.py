@@ -15,6 +15,7 @@ import scipy.sparse
 
 from daskmlp import CSVOptions, MLPClassifier, MLPRegressor, ingest, load, read_dataset
 from daskmlp.export import to_onnx
+from daskmlp.model.uses import uses
 
 QUICK = {"hidden_layer_sizes": (16,), "random_state": 0}
 ROWS = 1500
@@ -174,7 +175,7 @@ def test_lost_values_are_reported_and_unique_ids_are_not(rng):
     shops = [f"shop {n}" for n in rng.integers(100, size=ROWS)]
     table = pd.DataFrame({"id": [f"row {n}" for n in range(ROWS)], "shop": shops})
     model = MLPRegressor(**QUICK).fit(table, rng.normal(size=ROWS))
-    assert "ignored" in model.to_model().encoding.uses()["id"]
+    assert "ignored" in uses(model.to_model().encoding)["id"]
     with warnings.catch_warnings(action="error"):
         model.predict(table.assign(id="new " + table.id))
     with pytest.warns(UserWarning, match="'shop'.*only 7%"):

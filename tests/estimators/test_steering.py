@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from daskmlp import MLPClassifier, MLPRegressor
 from daskmlp.export import to_onnx
+from daskmlp.model.uses import uses
 
 N = 6000
 SMALL = {"hidden_layer_sizes": (64, 64), "members": 1, "random_state": 0}
@@ -119,5 +120,5 @@ def test_a_handful_of_positives_add_up_though_validation_has_none(positives, rng
 def test_a_trend_is_not_taken_for_a_season(rng):
     X, y, X_later, _ = dated(rng, 1000, lambda day: day / 200)
     model = MLPRegressor(**SMALL).fit(X, y)
-    assert "only the latest level, weekday" in model.to_model().encoding.uses()["day"]
+    assert "only the latest level, weekday" in uses(model.to_model().encoding)["day"]
     assert model.predict(X_later).mean() == pytest.approx(4.69, abs=0.35)

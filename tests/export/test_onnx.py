@@ -60,9 +60,9 @@ def test_a_table_with_everything(exported, tmp_path):
     y = np.where(frame["size"] > 0, "large", np.where(frame["colour"] == "red", "röd", "other"))
     MLPClassifier(**QUICK, embeddings=True).fit(frame, y).save(tmp_path / "model")
     model = load(tmp_path / "model")
-    curves, horizons, categories = model.model_.architecture.embedding
+    curves, horizons, flags, ids = model.model_.architecture.embedding
     assert (curves.columns, len(horizons.flags)) == (6, 1)
-    assert [bool(width) for width in categories.widths] == [False, True]
+    assert (flags.counts, ids.counts) == ((3, 0), (30,))
 
     frame.loc[:3, "size"] = [9.0, -400.0, 1e30, -1e30]
     frame.loc[4, ["colour", "shop", "constant"]] = ["unseen", "unseen", 5.0]

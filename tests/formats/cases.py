@@ -72,6 +72,12 @@ MODELS = {
     "own-activation": (regressor(activation=snake), (X, X[:, 0])),
 }
 
+SPARSE = scipy.sparse.csr_array((X.ravel(), np.arange(1200) % 50 * 99, 3 * np.arange(401)))
+VECTORS = TABLE[["shop"]].assign(vector=list(X))
+# What format 1 could not hold.
+SINCE_2 = ("vectors", "wide")
+MODELS |= {"vectors": (regressor(), (VECTORS, X[:, 0])), "wide": (classifier(), (SPARSE, SIGNS))}
+
 NETWORK = MLPArchitecture(3).with_layer(3).with_layer(2, "softmax")
 # Sorted, and so wide that its size in bytes decides its partitions.
 WIDE = np.sin(np.arange(13_000 * 960.0) ** 1.1).round(2).reshape(-1, 960)
@@ -96,6 +102,7 @@ CHECKPOINTS = {
     ),
     "validated": (regressor, lambda folder: (X[:300], X[:300, 0], None, (X[300:], X[300:, 0]))),
     "csv": (classifier, from_csv),
+    "wide": (classifier, lambda folder: (SPARSE, SIGNS)),
     "shuffled": (
         lambda: classifier(hidden_layer_sizes=(), max_epochs=1),
         lambda folder: (WIDE, WIDE[:, 0] > 0),
@@ -152,6 +159,8 @@ def write(folder, scratch):
     for name, values in {"X": X, "y": SIGNS, "sample_weight": ROWS / 2, "key": ROWS}.items():
         group.create_array(name, data=values[:5])
     daskmlp.ingest(daskmlp.read_dataset(scratch / "arrays.zarr", ids="key"), folder / "arrays.zarr")
+    VECTORS[:5].assign(key=ROWS[:5]).to_parquet(scratch / "vectors.parquet")
+    daskmlp.ingest(daskmlp.read_dataset(scratch / "vectors.parquet"), folder / "vectors.zarr")
     np.savez_compressed(folder / "expected.npz", **expected)
 
 

@@ -32,11 +32,19 @@ spec = importlib.util.spec_from_file_location("cases", HERE.with_name("cases.py"
 spec.loader.exec_module(cases := importlib.util.module_from_spec(spec))
 
 
-@pytest.fixture(params=range(1, max(VERSIONS.values()) + 1), ids="version-{}".format)
+ALL = range(1, max(VERSIONS.values()) + 1)
+
+
+@pytest.fixture(params=ALL, ids="version-{}".format)
 def kept(request):
     """A version's folder, and what the release that wrote it predicted."""
     folder = HERE.with_name(f"version-{request.param}")
     return folder, np.load(folder / "expected.npz")
+
+
+def in_each_version(names):
+    pairs = [(v, name) for v in ALL for name in names if v > 1 or name not in cases.SINCE_2]
+    return pytest.mark.parametrize(("kept", "name"), pairs, indirect=["kept"])
 
 
 def _given(estimator):
@@ -46,7 +54,7 @@ def _given(estimator):
     }
 
 
-@pytest.mark.parametrize("name", cases.MODELS)
+@in_each_version(cases.MODELS)
 def test_a_model_predicts_as_it_did_and_trains_on(kept, name, tmp_path):
     (folder, expected), (estimator, arguments) = kept, cases.MODELS[name]
     functions = {"snake": cases.snake}
@@ -64,7 +72,7 @@ def test_a_model_predicts_as_it_did_and_trains_on(kept, name, tmp_path):
     assert_allclose(after.parameters, before.parameters, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", cases.CHECKPOINTS)
+@in_each_version(cases.CHECKPOINTS)
 def test_a_checkpoint_ends_as_it_would_have_whatever_the_rules_are_now(
     kept, name, tmp_path, monkeypatch
 ):
@@ -98,6 +106,11 @@ def test_a_store_of_arrays(kept):
     assert_allclose(data.X, cases.X[rows])
     assert_array_equal(data.y, cases.SIGNS[rows])
     assert_array_equal(data.sample_weight, rows / 2)
+
+
+def test_a_store_of_vectors():
+    table = read_dataset(HERE.with_name("version-2") / "vectors.zarr").X.compute()
+    assert_array_equal(table.sort_values("key")["vector"].tolist(), cases.X[:5])
 
 
 def test_a_version_1_perceptron():

@@ -168,7 +168,7 @@ def test_format_1_still_opens(whole):
 def test_a_later_format_is_refused(tmp_path):
     shutil.copytree(Path(__file__).with_name("version-1.zarr"), tmp_path / "a.zarr")
     root = json.loads((tmp_path / "a.zarr/zarr.json").read_text())
-    root["attributes"]["daskmlp"]["format_version"] = 2
+    root["attributes"]["daskmlp"]["format_version"] = 3
     (tmp_path / "a.zarr/zarr.json").write_text(json.dumps(root))
     with pytest.raises(ValueError, match="Upgrade daskmlp"):
         read_dataset(tmp_path / "a.zarr")

@@ -65,7 +65,7 @@ def test_files_may_differ_in_width_of_type_but_not_in_kind(tmp_path):
 
 
 def test_nested_columns_must_be_ignored_and_an_index_is(tmp_path, refused):
-    pd.DataFrame({"a": [1, 2], "b": [[1], [2]]}, index=["p", "q"]).to_parquet(tmp_path / "a.pq")
+    pd.DataFrame({"a": [1, 2], "b": [["x"], ["y"]]}, index=["p", "q"]).to_parquet(tmp_path / "a.pq")
     with refused(TypeError, match="--ignore 'b'"):
         read_dataset(tmp_path)
     assert list(read_dataset(tmp_path, ignore="b").X.compute()) == ["a"]

@@ -155,7 +155,7 @@ def test_new_defaults_rules_and_sizes_do_not_strand_a_checkpoint(tmp_path, monke
     MLPClassifier(**usual, checkpoint=tmp_path, callbacks=stop_at(3)).fit(table, y)
 
     monkeypatch.setattr("daskmlp.execution.sizes.PARTITION_ROWS", 400)
-    monkeypatch.setattr("daskmlp.data.learning.MAX_CATEGORIES", 20)
+    monkeypatch.setattr("daskmlp.data.learning.MAX_CODE", 20)
     monkeypatch.setattr("daskmlp.data.learning.robust_scale", None)
     monkeypatch.setattr("daskmlp.data.preparation.auto_fraction", lambda data: 0.5)
     monkeypatch.setattr("daskmlp.estimators.networks.RAMPS", 3)

@@ -80,7 +80,7 @@ def test_a_fit_moves_between_devices(first, second, tmp_path):
 
 def test_a_piece_that_arrives_from_another_worker_does_not_start_jax():
     # Started outside a task, JAX would take every core, and give other last bits.
-    piece = tasks.load(Rows(X, y.astype(int)), Piece(0, 0, 5000), 5120, 0, "float32", "cpu")
+    piece = tasks.load(Rows(X, y.astype(int)), Piece(0, 0, 5000), 5120, 0, "float32", "cpu", None)
     script = "import pickle, sys; pickle.load(sys.stdin.buffer); assert 'jax' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], input=pickle.dumps(piece), check=True)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(piece)).rows().x[:5000], X)

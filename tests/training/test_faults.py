@@ -13,7 +13,9 @@ from contextlib import contextmanager
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 from distributed import Client, LocalCluster, SchedulerPlugin
 
 from daskmlp import MLPClassifier, load
@@ -97,6 +99,23 @@ def test_killed_workers_change_nothing(killed, moment, undisturbed):
         assert not faults.actions
         assert not tasks_left(client)
     np.testing.assert_array_equal(model.model_.parameters, undisturbed)
+
+
+def test_tables_outlast_a_killed_worker_and_a_stopped_driver(tmp_path):
+    words = scipy.sparse.random(len(X), 1100, 0.01, random_state=0)
+    wide = pd.DataFrame.sparse.from_spmatrix(words)
+    wide["user"], wide["vector"] = pd.Categorical(np.arange(len(X)) // 5), list(X)
+
+    def weights(**settings):
+        return (
+            MLPClassifier(**SETTINGS | {"max_epochs": 3} | settings).fit(wide, y).model_.parameters
+        )
+
+    with own_cluster(2) as client:
+        expected, faults = weights(), Faults({2: lambda: kill(client, 1)})
+        weights(callbacks=[faults, lambda report: report.iteration == 5], checkpoint=tmp_path)
+        assert not faults.actions
+        np.testing.assert_array_equal(weights(checkpoint=tmp_path), expected)
 
 
 @pytest.mark.parametrize("step", ["shuffle-scatter", "shuffle-mix"])

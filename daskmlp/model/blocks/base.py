@@ -17,7 +17,7 @@ Weights = Mapping[str, Array]
 Product = Callable[[Array, Array], Array]
 #: Given a shape and a probability, returns random booleans that are True so often.
 Chance = Callable[[tuple[int, ...], float], Array]
-Group = Literal["matrix", "output", "gain", "offset", "table", "curve", "detail"]
+Group = Literal["matrix", "output", "gain", "offset", "table", "curve", "detail", "rows"]
 
 
 class Parameter(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,8 +12,41 @@ from daskmlp.model.blocks.base import Block, Parameter, Product, Weights
 
 
 @dataclass(frozen=True)
+class OneHot(Block):
+    """A flag for each category, in place of the codes in the last inputs.
+
+    Attributes
+    ----------
+    counts : tuple of int
+        The flags of each column, for its codes from 1. A column that `Ids` embeds has none.
+    """
+
+    counts: tuple[int, ...]
+
+    def width(self, inputs: int) -> int:
+        return inputs - len(self.counts) + sum(self.counts)
+
+    def parameters(self, inputs: int) -> dict[str, Parameter]:
+        return {}
+
+    def apply(self, weights: Weights, x: Array, product: Product) -> Array:
+        first_code = x.shape[1] - len(self.counts)
+        columns, codes = self._flags
+        flags = (x[:, first_code + columns] == codes).astype(x.dtype)
+        return namespace(x).concatenate([x[:, :first_code], flags], axis=1)
+
+    @cached_property
+    def _flags(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each flag's column, and its code."""
+        codes = np.concatenate([np.arange(1, count + 1) for count in self.counts])
+        return np.repeat(np.arange(len(self.counts)), self.counts), codes.astype(np.float32)
+
+
+@dataclass(frozen=True)
 class Categories(Block):
     """A learned vector, or a one-hot one, in place of each category code in the last inputs.
+
+    Models and checkpoints of format 1 hold them.
 
     Attributes
     ----------

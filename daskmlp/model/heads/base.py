@@ -45,6 +45,8 @@ class Task:
         Whether numbers and targets are scaled, and categories encoded.
     embeddings : bool or "auto"
         Whether numbers are ranked, for the network to embed.
+    max_categories : int or "auto"
+        The most values that a category column keeps.
     open_ended : bool
         Whether more rows are yet to come, which may differ from these.
     """
@@ -55,6 +57,7 @@ class Task:
     class_weight: Mapping | str | None = None
     preprocess: bool = True
     embeddings: bool | str = "auto"
+    max_categories: int | str = "auto"
     open_ended: bool = False
 
     @property
